@@ -1,0 +1,48 @@
+"""Measure and forecast how AI changes hiring, firm by firm.
+
+tables = laborlens.run("measure", input="postings.csv", out="runs/mine", teacher={"labels": "labels.csv"})
+tables["index"]  # a DataFrame
+"""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from laborlens.runtime.errors import UserError, suggestion
+
+if TYPE_CHECKING:
+    from laborlens.runtime.folder import RunFolder
+    from laborlens.runtime.job import Job
+
+__all__ = ["UserError", "open_run", "run"]
+__version__ = "0.1.0.dev0"
+
+JOBS = ("demo", "ingest", "measure", "pipeline")
+
+
+def run(
+    job: str, config: str | os.PathLike[str] | None = None, *, dry_run: bool = False, **settings: Any
+) -> "RunFolder":
+    """Run a job as the command line does. Returns its tables by name, as DataFrames."""
+    return load_job(job).run([os.fspath(config)] if config else [], _with_paths_as_text(settings), dry_run)
+
+
+def open_run(out: str | os.PathLike[str]) -> "RunFolder":
+    """The tables of an earlier run."""
+    from laborlens.runtime.folder import RunFolder
+
+    return RunFolder.existing(os.fspath(out))
+
+
+def load_job(name: str) -> "Job[Any]":
+    if name not in JOBS:
+        raise UserError(f"Unknown job {name}. {suggestion(name, JOBS)}")
+    return import_module(f"laborlens.jobs.{name}").JOB
+
+
+def _with_paths_as_text(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_paths_as_text(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_paths_as_text(item) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -1,0 +1,127 @@
+"""Start Ray on loopback, or join a cluster, and check what it can offer."""
+
+import os
+import secrets
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from laborlens.runtime.errors import UserError
+
+# Ray, gloo and NCCL each choose an interface for themselves.
+_LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
+_EMBEDDED = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_AUTH_MODE": "token",  # loopback is open to every user of a shared server
+    "RAY_worker_niceness": "0",
+    "GLOO_SOCKET_IFNAME": _LOOPBACK,
+    "NCCL_SOCKET_IFNAME": _LOOPBACK,
+}
+# Ray Data reads whole shards at a time here, so little passes through the object store, and it can spill.
+_OBJECT_STORE_SHARE = 0.04
+
+
+@contextmanager
+def loopback_environment() -> Iterator[None]:
+    """The environment in which to start Ray so that it talks to this machine alone.
+
+    Ray asks cloud metadata addresses at start-up unless ~/ray_bootstrap_config.yaml exists, even with usage
+    statistics off. So its daemons get a home of their own that holds the file.
+    """
+    home = Path(tempfile.mkdtemp(prefix="laborlens-ray-"))
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    real_home = str(Path.home())
+    os.environ.update(_EMBEDDED, HOME=str(home))
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    _reread_authentication()
+    try:
+        yield
+    finally:
+        os.environ["HOME"] = real_home
+
+
+def connect(**embedded_options: Any) -> None:
+    """Join RAY_ADDRESS, or start an embedded Ray. Does nothing when Ray is already up."""
+    if is_connected():
+        return
+    if address := os.environ.get("RAY_ADDRESS"):
+        import ray
+
+        _reread_authentication()
+        try:
+            ray.init(address)
+        except ConnectionError:
+            raise UserError(
+                f"No Ray cluster answers at RAY_ADDRESS={address}. Start it, or unset it."
+            ) from None
+        return
+    # Workers need the user's model cache and credentials.
+    runtime_env = {"env_vars": {"HOME": str(Path.home())}}
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    with loopback_environment():
+        import ray
+
+        ray.init(
+            "local",
+            include_dashboard=False,
+            runtime_env=runtime_env,
+            object_store_memory=max(int(memory * _OBJECT_STORE_SHARE), 2**29),
+            _node_ip_address="127.0.0.1",
+            **embedded_options,
+        )
+
+
+def is_connected() -> bool:
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
+@contextmanager
+def session() -> Iterator[None]:
+    """Ends the Ray connection that was made inside the block, and no other."""
+    was_connected = is_connected()
+    names = [*_EMBEDDED, "RAY_AUTH_TOKEN"]
+    before = {name: os.environ[name] for name in names if name in os.environ}
+    try:
+        yield
+    finally:
+        if is_connected() and not was_connected:
+            sys.modules["ray"].shutdown()
+            for name in names:
+                os.environ.pop(name, None)
+            os.environ.update(before)
+
+
+def capacity(resource: str) -> float:
+    """The most of a resource that the cluster can offer, with all that its autoscaler may add."""
+    connect()
+    import ray
+    from ray._private.state import state
+
+    ceiling = state.get_max_resources_from_cluster_config() or {}
+    return max(ray.cluster_resources().get(resource, 0), ceiling.get(resource, 0))
+
+
+def has_gpu() -> bool:
+    if is_connected() or os.environ.get("RAY_ADDRESS") or shutil.which("nvidia-smi"):
+        return capacity("GPU") > 0
+    return False
+
+
+def require(needs: Mapping[str, float], who: str) -> None:
+    """Ray waits for ever on a request that no node can meet, so refuse it first."""
+    for resource, amount in needs.items():
+        if amount > (offered := capacity(resource)):
+            cure = "Use device=cpu" if resource == "GPU" and not offered else "Ask for fewer workers"
+            raise UserError(f"{who} needs {amount:g} {resource} and the cluster offers {offered:g}. {cure}.")
+
+
+def _reread_authentication() -> None:
+    """Ray reads these variables when it is imported, which in a notebook may be long ago."""
+    from ray._private.authentication_test_utils import reset_auth_token_state
+
+    reset_auth_token_state()

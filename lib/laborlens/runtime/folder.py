@@ -1,0 +1,144 @@
+"""The run folder: which stages it holds, which of them are current, and what results/ shows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from upath import UPath
+
+from laborlens.runtime import storage
+from laborlens.runtime.errors import UserError, suggestion
+from laborlens.runtime.output import FORMAT_VERSION, Output
+from laborlens.runtime.stage import Stage
+
+# Tables that only carry work from one stage to the next.
+_INTERNAL = {
+    "records",
+    "spellings",
+    "activity",
+    "candidates",
+    "held_out",
+    "checks",
+    "frontiers",
+    "embedding_sample",
+}
+
+
+@dataclass(frozen=True)
+class StageStatus:
+    key: str
+    state: str
+    rows: dict[str, int]
+    seconds: float | None
+
+
+class RunFolder(Mapping[str, pd.DataFrame]):
+    """A run's tables by name. Each is read when it is asked for."""
+
+    def __init__(self, location: str) -> None:
+        self.path = storage.locate(location)
+        self._record_path = self.path / "run.json"
+
+    @classmethod
+    def existing(cls, location: str) -> "RunFolder":
+        folder = cls(location)
+        if not folder._record_path.exists():
+            raise UserError(f"{location} is not a run folder. Give the one that a job wrote as out=.")
+        return folder
+
+    def __getitem__(self, table: str) -> pd.DataFrame:
+        return self._holders()[table].frame(table)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._holders())
+
+    def __len__(self) -> int:
+        return len(self._holders())
+
+    def __contains__(self, table: object) -> bool:
+        return table in self._holders()
+
+    def __repr__(self) -> str:
+        return f"<run at {self.path} with tables {', '.join(self)}>"
+
+    @property
+    def results(self) -> UPath:
+        return self.path / "results"
+
+    def output(self, key: str) -> Output:
+        return Output(self.path / "stages" / key)
+
+    def finished(self) -> list[Output]:
+        """The current stages that are finished."""
+        return [output for output in map(self.output, self._record()["stages"]) if output.is_finished()]
+
+    def holder(self, table: str) -> Output:
+        holders = self._holders()
+        if not holders:
+            raise UserError(f"No stage of {self.path} has finished. Run its job again.")
+        if table not in holders:
+            raise UserError(f"This run has no finished table {table}. {suggestion(table, holders)}")
+        return holders[table]
+
+    def status(self) -> list[StageStatus]:
+        current = list(self._record()["stages"])
+        stages = self.path / "stages"
+        present = sorted(path.name for path in stages.iterdir() if path.is_dir()) if stages.exists() else []
+        statuses = []
+        for key in current + [key for key in present if key not in current]:
+            output = self.output(key)
+            manifest = output.manifest if output.is_finished() else {}
+            state = "done" if manifest else "partial" if key in present else "to do"
+            rows = {table: output.rows(table) for table in manifest.get("tables", {})}
+            statuses.append(
+                StageStatus(key, state if key in current else "stale", rows, manifest.get("seconds"))
+            )
+        return statuses
+
+    def adopt(self, stages: Sequence[Stage]) -> None:
+        """Make these stages current. Their earlier versions, and all that was built on those, go stale."""
+        record = self._record()
+        planned = {stage.key: [upstream.key for upstream in stage.upstream] for stage in stages}
+        names = {stage.name for stage in stages}
+        kept: dict[str, list[str]] = {}
+        for key, upstream in record["stages"].items():
+            replaced = key.rpartition("-")[0] in names and key not in planned
+            if not replaced and all(earlier in kept for earlier in upstream):
+                kept[key] = upstream
+        record["stages"] = kept | planned
+        # A result of a stale stage must not be taken for one of this run, even if this run fails.
+        for name, keys in list(record["results"].items()):
+            if not all(key in record["stages"] for key in keys):
+                (self.results / name).unlink(missing_ok=True)
+                del record["results"][name]
+        storage.write_json(self._record_path, record)
+
+    def publish(self, job: str, summary: Mapping[str, Any], stages: Sequence[Stage]) -> None:
+        """Rebuild results/ from the finished stages."""
+        record = self._record()
+        for stage in stages:
+            source = self.output(stage.key).folder / "results"
+            for name in storage.files_under(source):
+                storage.copy(source / name, self.results / name)
+                record["results"][name] = [stage.key]
+        storage.write_json(self.results / f"{job}.json", summary)
+        record["results"][f"{job}.json"] = [stage.key for stage in stages]
+        storage.write_json(self._record_path, record)
+
+    def _record(self) -> dict[str, Any]:
+        if not self._record_path.exists():
+            return {"format": FORMAT_VERSION, "stages": {}, "results": {}}
+        record = storage.read_json(self._record_path)
+        if "stages" not in record or "format" not in record:
+            raise UserError(f"{self._record_path} is not a file of laborlens. Choose another folder.")
+        return record
+
+    def _holders(self) -> dict[str, Output]:
+        outputs = self.finished()
+        return {
+            table: output
+            for output in outputs
+            for table in output.manifest["tables"]
+            if table not in _INTERNAL
+        }

@@ -1,0 +1,94 @@
+"""What a script in jobs/ declares, and how its command line runs."""
+
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic
+
+from laborlens.runtime import cluster, config
+from laborlens.runtime.config import S
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.terminal import Terminal, duration, printable
+
+if TYPE_CHECKING:
+    from laborlens.runtime.folder import RunFolder
+    from laborlens.runtime.run import Run
+
+
+@dataclass(frozen=True)
+class Job(Generic[S]):
+    name: str
+    about: str
+    schema: type[S]
+    # Imports its recipes when called, so that --help stays quick.
+    work: Callable[["Run", S], None]
+    base_configs: Sequence[str] = ()
+
+    def run(self, configs: Sequence[str], overrides: Mapping[str, Any], dry: bool = False) -> "RunFolder":
+        from laborlens.runtime.run import Run
+
+        started = time.monotonic()
+        terminal = Terminal()
+        with terminal.quiet(), cluster.session():
+            settings = config.compose(self.schema, [*self.base_configs, *configs], overrides)
+            run = Run(settings, terminal, dry)
+            try:
+                self.work(run, settings)
+            finally:
+                run.keep_log()
+        if not dry:
+            run.publish(self.name)
+            counts = f"{run.computed} stages computed, {len(run.stages) - run.computed} reused"
+            terminal.say(f"\nDone in {duration(time.monotonic() - started)}: {counts}.", "bold")
+            terminal.say(f"Results: {run.folder.results}\nTables:  {', '.join(run.folder)}")
+        return run.folder
+
+    def main(self, arguments: Sequence[str]) -> int:
+        if "--help" in arguments or "-h" in arguments:
+            print(self.usage())
+            return 0
+        return exit_status(lambda: self._run_command(arguments))
+
+    def usage(self) -> str:
+        lines = [
+            f"usage: laborlens {self.name} [CONFIG] [key=value ...] [--dry-run]",
+            "",
+            self.about.strip(),
+            "",
+        ]
+        lines.append(
+            "settings and their defaults (cpu.yaml or gpu.yaml, then CONFIG, then arguments override them):"
+        )
+        for key, default, description in config.describe(self.schema):
+            shown = (
+                {None: "", True: "true", False: "false"}[default]
+                if type(default) in (bool, type(None))
+                else default
+            )
+            lines.append(f"  {f'{key}={shown}':<38} {description}")
+        return "\n".join(lines)
+
+    def _run_command(self, arguments: Sequence[str]) -> None:
+        words = [argument for argument in arguments if argument != "--dry-run"]
+        if options := [word for word in words if word.startswith("-")]:
+            raise UserError(f"Unknown option {options[0]}. Settings are written key=value; see --help.")
+        configs = [word for word in words if "=" not in word]
+        if len(configs) > 1:
+            raise UserError(
+                f"Expected one config, got {' and '.join(configs[:2])}. Settings are written key=value."
+            )
+        overrides = dict(config.parse_argument(word) for word in words if "=" in word)
+        self.run(configs, overrides, dry="--dry-run" in arguments)
+
+
+def exit_status(command: Callable[[], object]) -> int:
+    try:
+        command()
+    except UserError as error:
+        print(f"laborlens: {printable(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("laborlens: stopped. The same command takes up where this left off.", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,61 @@
+"""Reading a finished stage. Its manifest is the only list of shards that readers trust."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from upath import UPath
+
+from laborlens.runtime import storage
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.schemas import SCHEMAS
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+
+
+@dataclass(frozen=True)
+class Output:
+    folder: UPath
+
+    def is_finished(self) -> bool:
+        return (self.folder / MANIFEST).exists()
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        manifest = storage.read_json(self.folder / MANIFEST)
+        if manifest["format"] > FORMAT_VERSION:
+            raise UserError(f"{self.folder} was written by a newer laborlens. Upgrade to open it.")
+        return manifest
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return self.manifest["facts"]
+
+    def shards(self, table: str) -> list[str]:
+        return list(self.manifest["tables"][table])
+
+    def rows(self, table: str) -> int:
+        return sum(self.manifest["tables"][table].values())
+
+    def shard(self, table: str, shard: str, columns: Sequence[str] | None = None) -> pa.Table:
+        with (self.folder / table / f"{shard}.parquet").open("rb") as file:
+            return pq.ParquetFile(file).read(columns)
+
+    def stream(self, table: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """A shard at a time. A table with no shard still yields its columns."""
+        if not self.shards(table):
+            yield SCHEMAS[table].empty_table().select(columns or SCHEMAS[table].names)
+        for shard in self.shards(table):
+            yield self.shard(table, shard, columns)
+
+    def frame(self, table: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
+        return pa.concat_tables(self.stream(table, columns), promote_options="default").to_pandas()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The manifest lists every shard, and each task would carry a copy.
+        return {"folder": self.folder}

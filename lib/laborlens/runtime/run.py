@@ -1,0 +1,148 @@
+"""Executes stages in order, skipping those that are finished."""
+
+import os
+import time
+from collections.abc import Iterable
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from laborlens import __version__
+from laborlens.runtime import cluster, storage
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.folder import RunFolder
+from laborlens.runtime.output import FORMAT_VERSION, MANIFEST, Output
+from laborlens.runtime.settings import JobSettings
+from laborlens.runtime.sources import redacted
+from laborlens.runtime.stage import Resource, Stage, Summary
+from laborlens.runtime.terminal import Terminal, duration
+from laborlens.runtime.workspace import Workspace
+
+_PACKAGES = (
+    *("ray", "torch", "transformers", "deepspeed", "pytorch-forecasting", "pyfixest", "scikit-learn"),
+    *("numpy", "pandas", "pyarrow"),
+)
+
+
+class Run:
+    def __init__(self, settings: JobSettings, terminal: Terminal, dry: bool = False) -> None:
+        _refuse_temporary_folder(settings.out)
+        self.folder = RunFolder(settings.out)
+        self.settings = settings
+        self.terminal = terminal
+        self.dry = dry
+        self.stages: list[Stage] = []
+        self.computed = 0
+
+    def output(self, stage: Stage) -> Output:
+        return self.folder.output(stage.key)
+
+    def execute(self, stages: Iterable[Stage]) -> None:
+        stages = list(stages)
+        if self.dry:
+            for stage in stages:
+                self._preview(stage)
+            return
+        for stage in stages:
+            if not self.output(stage).is_finished():
+                cluster.require(stage.needs, f"The {stage.name} stage")
+        if not self.stages:
+            self._open_folder()
+        self.stages += stages
+        self.folder.adopt(self.stages)
+        for stage in stages:
+            reused = self.output(stage).is_finished()
+            if not reused:
+                self._compute(stage)
+            manifest = self.output(stage).manifest
+            self.terminal.stage(
+                stage.name, manifest["line"], "reused" if reused else duration(manifest["seconds"])
+            )
+            for note in manifest["notes"]:
+                self.terminal.note(note)
+
+    def publish(self, job: str) -> None:
+        keep = ("key", "line", "notes", "ledgers", "facts", "seconds")
+        manifests = {stage.name: self.output(stage).manifest for stage in self.stages}
+        stages = {name: {key: manifest[key] for key in keep} for name, manifest in manifests.items()}
+        self.folder.publish(
+            job, {"job": job, "settings": self._shown_settings(), "stages": stages}, self.stages
+        )
+
+    def keep_log(self) -> None:
+        """An object store cannot append, so there the log is written once, at the end."""
+        if self.stages and not storage.is_local(self.folder.path):
+            storage.write_bytes(
+                self.folder.path / "logs" / self.terminal.log_name, self.terminal.log.text().encode()
+            )
+
+    def _open_folder(self) -> None:
+        if storage.is_local(logs := self.folder.path / "logs"):
+            try:
+                logs.mkdir(parents=True, exist_ok=True)
+                self.terminal.log.move_to((logs / self.terminal.log_name).path)
+            except OSError as error:
+                raise UserError(f"Cannot write to out={self.settings.out}: {error.strerror}.") from None
+
+    def _compute(self, stage: Stage) -> None:
+        work = self._workspace(stage)
+        work.folder.mkdir(parents=True, exist_ok=True)
+        started = time.monotonic()
+        with self.terminal.running(stage.name, lambda: work.progress()):
+            summary = stage.compute(work, **self._arguments(stage))
+        storage.write_json(
+            work.folder / MANIFEST, self._manifest(stage, work, summary, time.monotonic() - started)
+        )
+        self.computed += 1
+
+    def _preview(self, stage: Stage) -> None:
+        finished = self.output(stage).is_finished()
+        self.terminal.stage(stage.name, "finished, would be reused" if finished else "would run", stage.key)
+        if stage.preview and not finished:
+            self.terminal.note(stage.preview(self._workspace(stage), **self._arguments(stage)))
+
+    def _workspace(self, stage: Stage) -> Workspace:
+        return Workspace(self.output(stage).folder, self.folder.path / "teacher")
+
+    def _arguments(self, stage: Stage) -> dict[str, Any]:
+        def resolve(value: Any) -> Any:
+            if isinstance(value, Stage):
+                return output if (output := self.output(value)).is_finished() else None
+            return value.value if isinstance(value, Resource) else value
+
+        return {name: resolve(value) for name, value in stage.arguments.items()}
+
+    def _manifest(self, stage: Stage, work: Workspace, summary: Summary, seconds: float) -> dict[str, Any]:
+        tables: dict[str, dict[str, int]] = {}
+        for shard, marker in work.markers().items():
+            for table, rows in marker["rows"].items():
+                tables.setdefault(table, {})[shard] = rows
+        return {
+            "format": FORMAT_VERSION,
+            "key": stage.key,
+            **stage.recipe,
+            **asdict(summary),
+            "seconds": round(seconds, 1),
+            "seed": self.settings.seed,
+            "packages": {"laborlens": __version__} | {name: metadata.version(name) for name in _PACKAGES},
+            "tables": tables,
+        }
+
+    def _shown_settings(self) -> Any:
+        def shown(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: shown(item) for key, item in value.items()}
+            if isinstance(value, list):
+                return [shown(item) for item in value]
+            return redacted(value) if isinstance(value, str) else value
+
+        return shown(self.settings.model_dump(mode="json"))
+
+
+def _refuse_temporary_folder(out: str) -> None:
+    submitted = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+    if submitted and "://" not in out and not Path(out).expanduser().is_absolute():
+        raise UserError(
+            f"out={out} lies in the job's working directory, which Ray deletes. Give an absolute path or a URL."
+        )

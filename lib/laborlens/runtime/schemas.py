@@ -1,0 +1,118 @@
+"""The tables through which stages and users meet. docs/tables.md explains each column."""
+
+import pandas as pd
+import pyarrow as pa
+
+TASKS = ("routine", "complex", "creative")
+SCORE_RANGE = (0.0, 10.0)
+
+_TEXT, _WHOLE, _REAL = pa.string(), pa.int64(), pa.float64()
+
+
+def _columns(kind: pa.DataType, *names: str) -> list[pa.Field]:
+    return [pa.field(name, kind) for name in names]
+
+
+_POSTING = [
+    *_columns(_TEXT, "employer", "title", "text"),
+    pa.field("posted", pa.date32()),
+    pa.field("year", _WHOLE),
+    *_columns(_TEXT, "location", "country", "sector"),
+    pa.field("salary", _REAL),
+    *_columns(_TEXT, "salary_currency", "salary_period", "salary_text"),
+]
+_SCORED = [
+    *_columns(_TEXT, "posting_id", "source_id", "firm_id"),
+    pa.field("year", _WHOLE),
+    *_columns(_TEXT, "country", "sector", "duplicate_group"),
+]
+_PROBABILITIES = _columns(pa.float32(), *(f"p_{task}" for task in TASKS))
+_LABELS = [*_columns(_TEXT, "posting_id", "firm_id", "title", "text", "task"), pa.field("aife", _REAL)]
+_EMBEDDING = pa.field("embedding", pa.list_(pa.float16()))
+_FIRM_YEAR = [pa.field("firm_id", _TEXT), pa.field("year", _WHOLE)]
+_FORECAST = [*_columns(_TEXT, "firm_id", "employer"), *_columns(_WHOLE, "origin", "horizon")]
+
+SCHEMAS = {
+    name: pa.schema(fields)
+    for name, fields in {
+        "records": [pa.field("source_id", _TEXT), *_POSTING, pa.field("where", _TEXT)],
+        "rejects": _columns(_TEXT, "where", "reason"),
+        "spellings": [pa.field("employer", _TEXT), pa.field("postings", _WHOLE)],
+        "employers": [*_columns(_TEXT, "employer", "firm_id", "firm"), pa.field("postings", _WHOLE)],
+        "postings": [
+            *_columns(_TEXT, "posting_id", "source_id", "firm_id"),
+            *_POSTING,
+            *_columns(_TEXT, "duplicate_group", "where"),
+        ],
+        "duplicates": _columns(_TEXT, "source_id", "where", "posting_id"),
+        "activity": [*_FIRM_YEAR, pa.field("postings", _WHOLE)],
+        "candidates": [
+            *_columns(_TEXT, "posting_id", "shard"),
+            *_columns(_WHOLE, "year"),
+            pa.field("draw", _REAL),
+        ],
+        "sample": _columns(_TEXT, "posting_id", "firm_id", "title", "text"),
+        "labels": _LABELS,
+        "held_out": _LABELS,
+        "checks": [pa.field("raw", pa.float32()), *_PROBABILITIES],
+        "raw_scores": [
+            *_SCORED,
+            pa.field("raw", pa.float32()),
+            *_PROBABILITIES,
+            pa.field("tokens", _WHOLE),
+            _EMBEDDING,
+        ],
+        "scores": [*_SCORED, pa.field("aife", _REAL), pa.field("task", _TEXT), *_PROBABILITIES],
+        "index": [
+            *_FIRM_YEAR,
+            pa.field("postings", _WHOLE),
+            *_columns(_REAL, "aife", *TASKS, "aife_variance"),
+            *_columns(_TEXT, "employer", "sector", "country"),
+        ],
+        "halves": [*_FIRM_YEAR, *_columns(_WHOLE, "half", "postings"), *_columns(_REAL, "aife", *TASKS)],
+        "effects": [
+            *_columns(_TEXT, "model", "outcome", "term"),
+            *_columns(_REAL, "estimate", "se", "low", "high"),
+            *_columns(_WHOLE, "n", "firms"),
+            pa.field("first_stage_f", _REAL),
+        ],
+        "frontiers": [
+            pa.field("sector", _TEXT),
+            *_columns(_WHOLE, "year", "postings"),
+            pa.field("total", pa.list_(_REAL)),
+        ],
+        "embedding_sample": [pa.field("year", _WHOLE), _EMBEDDING],
+        "indicators": [
+            *_FIRM_YEAR,
+            pa.field("origin", _WHOLE),
+            *_columns(_REAL, "velocity", "own_move", "dispersion", "distance"),
+            pa.field("frontier", _TEXT),
+        ],
+        "forecasts": [
+            *_FORECAST,
+            pa.field("model", _TEXT),
+            *_columns(_REAL, "forecast", "low", "high", "current", "actual"),
+        ],
+        "warnings": [
+            *_FORECAST,
+            pa.field("hiring_year", _WHOLE),
+            *_columns(_REAL, "routine", "change", "low", "high"),
+            pa.field("flag", _TEXT),
+        ],
+        "risers": [*_FORECAST, *_columns(_REAL, "current", "forecast", "low", "high")],
+    }.items()
+}
+
+
+def conform(name: str, rows: pa.Table | pd.DataFrame) -> pa.Table:
+    """The declared columns with their types, then any others. A missing column is a bug, and raises."""
+    table = pa.Table.from_pandas(rows, preserve_index=False) if isinstance(rows, pd.DataFrame) else rows
+    schema = SCHEMAS[name]
+    if not table.num_rows:
+        declared = schema.empty_table()
+    else:
+        declared = pa.table([table[field.name].cast(field.type) for field in schema], schema=schema)
+    for other in table.column_names:
+        if other not in schema.names:
+            declared = declared.append_column(other, table[other])
+    return declared

@@ -1,0 +1,33 @@
+"""Base classes for typed settings."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Device = Literal["cpu", "gpu"]
+
+
+def resource(default: Any, description: str, **limits: Any) -> Any:
+    """A setting that says where or how fast work is done. It is left out of fingerprints.
+
+    Settings are hashed unless they opt out this way, so a forgotten one costs a rerun, not a stale result.
+    """
+    return Field(default, description=description, json_schema_extra={"resource": True}, **limits)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    def identity(self) -> dict[str, Any]:
+        """The settings that decide the result."""
+        plain = self.model_dump(mode="json")
+        return {
+            name: value.identity() if isinstance(value := getattr(self, name), Settings) else plain[name]
+            for name, field in type(self).model_fields.items()
+            if field.json_schema_extra != {"resource": True}
+        }
+
+
+class JobSettings(Settings):
+    out: str = Field(min_length=1, description="run folder, or an object-store URL")
+    seed: int = Field(0, ge=0, description="seed of every random choice")

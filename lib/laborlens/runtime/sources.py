@@ -1,0 +1,174 @@
+"""Users' input files: finding them, opening them and telling when they have changed."""
+
+import glob
+import hashlib
+import lzma
+import os
+import re
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+import aiohttp
+import fsspec
+from fsspec.compression import compr
+from fsspec.implementations.local import LocalFileOpener
+from fsspec.utils import infer_compression
+
+from laborlens.runtime.errors import UserError
+
+FORMATS = {
+    "delimited": (".csv", ".tsv", ".tab", ".psv"),
+    "json": (".json", ".jsonl", ".ndjson", ".jsonld"),
+    "parquet": (".parquet", ".pq"),
+    "workbook": (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"),
+    "nquads": (".nq", ".nquads"),
+}
+_MAGIC = {
+    "parquet": rb"PAR1",
+    "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "json": rb"(\xef\xbb\xbf)?\s*(\{|\[\s*\{)",
+    "nquads": rb"(\xef\xbb\xbf)?(\s*#.*\n)*\s*(_:\S+|<[^>\s]+>)\s*<",
+}
+_BROKEN = (OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, aiohttp.ClientError)
+
+
+@dataclass(frozen=True)
+class Source:
+    """One input file. `name` is what messages and manifests show; `url` may hold credentials."""
+
+    url: str
+    name: str
+    version: str
+
+    def identity(self) -> dict[str, str]:
+        return {"file": self.name, "version": self.version}
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The decompressed bytes. A file that ends early or is damaged raises UserError."""
+        filesystem, path = fsspec.url_to_fs(self.url)
+        # Not every web server serves byte ranges.
+        options = {"block_size": 0} if _is_web(self.url) else {}
+        try:
+            with filesystem.open(path, "rb", **options) as raw, self._decompressed(raw) as stream:
+                yield stream
+        except (EOFError, aiohttp.ClientPayloadError):
+            raise self.cut_short() from None
+        except _BROKEN as error:
+            raise UserError(f"{self.name} cannot be read ({redacted(str(error))}). Fetch it again.") from None
+
+    def format(self) -> str:
+        """By name where that tells, otherwise by the first bytes: Web Data Commons has `part_0.gz`."""
+        if known := _format_by_name(self.name):
+            return known
+        with self.open() as stream:
+            head = stream.read(4096)
+        return next((kind for kind, magic in _MAGIC.items() if re.match(magic, head)), "delimited")
+
+    def cut_short(self) -> UserError:
+        return UserError(
+            f"{self.name} is cut short: it ends in the middle of a record. Copy or save it again."
+        )
+
+    def _decompressed(self, raw: IO[bytes]) -> IO[bytes]:
+        compression = infer_compression(self.name)
+        if compression != "zip":
+            return compr[compression](raw, mode="rb") if compression else raw
+        archive = zipfile.ZipFile(seekable(raw))
+        members = [name for name in archive.namelist() if not name.endswith("/") and not _is_hidden(name)]
+        if len(members) != 1:
+            raise UserError(f"{self.name} holds {len(members)} files. Unpack it, and give the folder.")
+        return archive.open(members[0])
+
+
+def seekable(stream: IO[bytes]) -> IO[bytes]:
+    """Parquet, workbooks and zip files keep their contents list at the end."""
+    if isinstance(stream, LocalFileOpener):
+        return stream
+    spool = tempfile.TemporaryFile()  # noqa: SIM115 - gone when its reader drops it
+    shutil.copyfileobj(stream, spool)
+    spool.seek(0)
+    return spool
+
+
+def find(locations: str | Sequence[str], key: str, run_folder: str | None = None) -> list[Source]:
+    """The files that `key=` names by file, folder, glob or URL, less the run's own if a folder or glob takes them in."""
+    urls: list[str] = []
+    for location in [locations] if isinstance(locations, str) else locations:
+        try:
+            found = _expand(location)
+        except (OSError, ValueError, ImportError, aiohttp.ClientError) as error:
+            raise UserError(f"{key}={redacted(location)} cannot be reached: {redacted(str(error))}") from None
+        if len(found) > 1:
+            found = [url for url in found if not url.startswith(f"{run_folder}/")]
+        if not found:
+            raise UserError(f"{key}={redacted(location)} names no data file. Check the path.")
+        urls += found
+    shown = {url: redacted(url) for url in urls}
+    folder = os.path.commonprefix(list(shown.values())).rpartition("/")[0]
+    return [Source(url, name[len(folder) + 1 :], _version(url, name)) for url, name in sorted(shown.items())]
+
+
+def redacted(text: str) -> str:
+    """Without the passwords and signed queries of any URL in it."""
+    return re.sub(r"(\w+://)(?:[^/\s]*@)?([^?\s]*)(\?\S*)?", r"\1\2", text)
+
+
+def _expand(location: str) -> list[str]:
+    if _is_web(location):
+        return [location]
+    filesystem, path = fsspec.url_to_fs(location)
+    if filesystem.isdir(path):
+        paths = [found for found in filesystem.find(path) if _is_data(found.removeprefix(path))]
+    elif filesystem.isfile(path):
+        paths = [path]
+    else:
+        paths = (
+            [found for found in filesystem.glob(path) if filesystem.isfile(found)]
+            if glob.has_magic(path)
+            else []
+        )
+    if "file" in filesystem.protocol:
+        return [str(Path(found).parent.resolve() / Path(found).name) for found in paths]
+    return [filesystem.unstrip_protocol(found) for found in paths]
+
+
+def _version(url: str, shown: str) -> str:
+    filesystem, path = fsspec.url_to_fs(url)
+    try:
+        info = {} if "file" in filesystem.protocol else filesystem.info(path)
+        if tag := info.get("ETag") or info.get("etag"):
+            return f"{info['size']} bytes, ETag {tag}"
+        with Source(url, "file", "").open() as raw:
+            content = hashlib.sha256()
+            while block := raw.read(2**20):
+                content.update(block)
+    except (UserError, *_BROKEN):
+        raise UserError(f"{shown} cannot be read. Check the address and your access to it.") from None
+    return f"sha256 {content.hexdigest()}"
+
+
+def _is_web(url: str) -> bool:
+    return url.startswith(("http://", "https://"))
+
+
+def _is_hidden(name: str) -> bool:
+    # Also Spark's _SUCCESS, macOS's __MACOSX and Office's ~$ lock files.
+    return any(part.startswith((".", "_", "~$")) for part in name.split("/"))
+
+
+def _is_data(name: str) -> bool:
+    return not _is_hidden(name) and bool(_format_by_name(name) or infer_compression(name))
+
+
+def _format_by_name(name: str) -> str | None:
+    path = PurePosixPath(name.lower())
+    suffix = (path.with_suffix("") if infer_compression(name) else path).suffix
+    return next((kind for kind, suffixes in FORMATS.items() if suffix in suffixes), None)

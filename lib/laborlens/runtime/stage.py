@@ -1,0 +1,70 @@
+"""A stage is a name, a version, a function and that function's arguments."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from laborlens.runtime.hashing import digest
+from laborlens.runtime.ledger import Ledger
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a stage tells: a line for the terminal, its ledgers, and figures for later stages and users."""
+
+    line: str
+    ledgers: Sequence[Ledger] = ()
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Resource:
+    """Marks an argument that does not bear on the result, such as the device."""
+
+    value: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """Runs as `compute(workspace, **arguments)`, with each upstream Stage replaced by its Output.
+
+    The function sees nothing but its arguments and all of them are fingerprinted, so it cannot depend on
+    something that a rerun would overlook. Raise `version` whenever what it computes changes.
+    """
+
+    name: str
+    version: int
+    compute: Callable[..., Summary]
+    arguments: Mapping[str, Any]
+    needs: Mapping[str, float] = field(default_factory=dict)
+    # Says, for --dry-run, what the stage would spend. It gets None for an upstream that has not run.
+    preview: Callable[..., str] | None = None
+
+    @cached_property
+    def recipe(self) -> dict[str, Any]:
+        hashed = {name: value for name, value in self.arguments.items() if not isinstance(value, Resource)}
+        return {"version": self.version, "arguments": _identity(hashed)}
+
+    @cached_property
+    def key(self) -> str:
+        """The name of its folder."""
+        return f"{self.name}-{digest(self.name, self.recipe, length=12)}"
+
+    @property
+    def upstream(self) -> list["Stage"]:
+        return [value for value in self.arguments.values() if isinstance(value, Stage)]
+
+    def identity(self) -> str:
+        return self.key
+
+
+def _identity(value: Any) -> Any:
+    if hasattr(value, "identity"):
+        return value.identity()
+    if isinstance(value, Mapping):
+        return {key: _identity(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_identity(item) for item in value]
+    return value

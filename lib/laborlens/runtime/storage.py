@@ -1,0 +1,108 @@
+"""Files in a run folder, which is on a disk or in an object store."""
+
+import json
+import math
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from upath import UPath
+
+
+def locate(location: str | os.PathLike[str]) -> UPath:
+    """Local paths become absolute, since workers have another working directory."""
+    path = UPath(location)
+    return UPath(Path(path.path).expanduser().resolve()) if is_local(path) else path
+
+
+def is_local(path: UPath) -> bool:
+    return path.protocol in ("", "file", "local")
+
+
+@contextmanager
+def writing(path: UPath) -> Iterator[IO[bytes]]:
+    """The file appears whole or not at all."""
+    if not is_local(path):
+        with tempfile.NamedTemporaryFile() as file:
+            yield file
+            file.flush()
+            path.fs.put_file(file.name, path.path)
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = Path(path.path).with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        with partial.open("wb") as stream:
+            yield stream
+        partial.replace(path.path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: UPath, content: bytes) -> None:
+    with writing(path) as file:
+        file.write(content)
+
+
+def write_json(path: UPath, value: Any) -> None:
+    write_bytes(path, json.dumps(_plain(value), indent=1).encode())
+
+
+def read_json(path: UPath) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def copy(source: UPath, target: UPath) -> None:
+    with source.open("rb") as reader, writing(target) as writer:
+        shutil.copyfileobj(reader, writer)
+
+
+def remove(folder: UPath) -> None:
+    if folder.exists():
+        folder.fs.rm(folder.path, recursive=True)
+
+
+def files_under(folder: UPath) -> list[str]:
+    """Relative names of the files below a folder, without hidden ones such as half-written files."""
+    folder.fs.invalidate_cache(folder.path)
+    names = (path.removeprefix(folder.path).lstrip("/") for path in folder.fs.find(folder.path))
+    return sorted(name for name in names if not any(part.startswith(".") for part in name.split("/")))
+
+
+@contextmanager
+def downloaded(folder: UPath, wanted: Callable[[str], bool] = lambda name: True) -> Iterator[Path]:
+    """A folder on this machine's disk, for libraries that read nothing else."""
+    if is_local(folder):
+        yield Path(folder.path)
+        return
+    with tempfile.TemporaryDirectory() as local:
+        for name in filter(wanted, files_under(folder)):
+            copy(folder / name, UPath(local) / name)
+        yield Path(local)
+
+
+@contextmanager
+def uploaded(folder: UPath) -> Iterator[Path]:
+    """A folder on this machine's disk whose files end up in `folder`."""
+    if is_local(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        yield Path(folder.path)
+        return
+    with tempfile.TemporaryDirectory() as local:
+        yield Path(local)
+        for name in files_under(UPath(local)):
+            folder.fs.put_file(f"{local}/{name}", (folder / name).path)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy scalars as Python's own, and NaN as null, which is all that JSON has."""
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    value = value.item() if hasattr(value, "item") else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value

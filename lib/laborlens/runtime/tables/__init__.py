@@ -1,0 +1,1 @@
+"""The one reader of users' tables, which takes files as people save them."""

@@ -1,0 +1,74 @@
+"""JSON Lines, and JSON documents that hold an object or a list of them."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, dropwhile, islice
+from typing import Any
+
+from pydantic_core import from_json
+
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.sources import Source
+from laborlens.runtime.tables import text
+from laborlens.runtime.tables.rows import Reject, Row
+
+
+def read(source: Source, encoding: str | None) -> Iterator[Row | Reject]:
+    lines = dropwhile(lambda numbered: numbered[1].isspace(), enumerate(text.lines(source, encoding), 1))
+    head = list(islice(lines, 20))
+    if _is_one_document([line for _, line in head]):
+        yield from _document(source, (line for _, line in chain(head, lines)))
+        return
+    for number, line in chain(head, lines):
+        if line.isspace():
+            continue
+        try:
+            value = from_json(line)
+        except ValueError as error:
+            if not line.endswith(("\n", "\r")):
+                raise source.cut_short() from None
+            yield Reject(f"line {number}", "malformed JSON", str(error))
+        else:
+            yield from _objects(value, f"line {number}")
+
+
+def _is_one_document(head: list[str]) -> bool:
+    """A bad first line does not make JSON Lines a document: the lines after it are still whole objects."""
+    if len(head) < 2 or not head[0].lstrip().startswith(("{", "[")) or _parses(head[0]):
+        return False
+    return head[0].lstrip().startswith("[") or not any(
+        line.startswith("{") and _parses(line) for line in head[1:]
+    )
+
+
+def _parses(line: str) -> bool:
+    try:
+        from_json(line)
+    except ValueError:
+        return False
+    return True
+
+
+def _document(source: Source, lines: Iterable[str]) -> Iterator[Row | Reject]:
+    kept, size = [], 0
+    for line in lines:
+        kept.append(line)
+        size += len(line)
+        if size > text.MAX_LINE:
+            raise UserError(f"{source.name} is one JSON document of over 256 MB. Save it as JSON Lines.")
+    try:
+        value = from_json("".join(kept))
+    except ValueError as error:
+        if str(error).startswith("EOF"):
+            raise source.cut_short() from None
+        raise UserError(f"{source.name} is not valid JSON: {error}.") from None
+    yield from _objects(value, "document")
+
+
+def _objects(value: Any, place: str) -> Iterator[Row | Reject]:
+    items = (
+        [(f"{place} item {n}", item) for n, item in enumerate(value, 1)]
+        if isinstance(value, list)
+        else [(place, value)]
+    )
+    for where, item in items:
+        yield Row(where, item) if isinstance(item, dict) else Reject(where, "not a JSON object")

@@ -1,0 +1,92 @@
+"""One line per stage on the terminal. Whatever libraries print goes to a log file."""
+
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from datetime import UTC, datetime
+from typing import IO
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+_NAME_WIDTH = 12
+
+
+class Terminal:
+    def __init__(self) -> None:
+        self._console = Console(file=sys.stdout, force_jupyter=False, soft_wrap=True)
+        self.log_name = f"{datetime.now(UTC):%Y%m%dT%H%M%S}.log"
+        self.log = _Log()
+
+    def say(self, text: str = "", style: str = "") -> None:
+        self._console.print(Text(printable(text), style))
+
+    def stage(self, name: str, line: str, aside: str = "") -> None:
+        self._console.print(
+            Text.assemble((name.ljust(_NAME_WIDTH), "bold"), printable(line), (f"  {aside}", "dim"))
+        )
+
+    def note(self, text: str) -> None:
+        for line in text.splitlines():
+            self.say(" " * _NAME_WIDTH + line)
+
+    @contextmanager
+    def running(self, name: str, progress: Callable[[], str]) -> Iterator[None]:
+        if not self._console.is_terminal:
+            yield
+            return
+        started = time.monotonic()
+
+        def line() -> Text:
+            elapsed = duration(time.monotonic() - started)
+            return Text.assemble(
+                (name.ljust(_NAME_WIDTH), "bold"), (f"{progress() or 'running'}  {elapsed}", "dim")
+            )
+
+        options = {"transient": True, "redirect_stdout": False, "redirect_stderr": False}
+        with Live(console=self._console, get_renderable=line, refresh_per_second=1, **options):  # type: ignore[arg-type]
+            yield
+
+    @contextmanager
+    def quiet(self) -> Iterator[None]:
+        with redirect_stdout(self.log), redirect_stderr(self.log):  # type: ignore[type-var]
+            yield
+
+
+class _Log:
+    """A stream that can move to the run folder once that exists.
+
+    It is never closed, since libraries' log handlers hold on to it after a notebook's run has ended.
+    """
+
+    def __init__(self) -> None:
+        self._file: IO[str] = tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace")  # noqa: SIM115
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._file, name)
+
+    def text(self) -> str:
+        self._file.seek(0)
+        return self._file.read()
+
+    def move_to(self, path: str) -> None:
+        earlier = self.text()
+        # Ray's fault handler keeps the first file's descriptor.
+        self._first = self._file
+        self._file = open(path, "a+", buffering=1, encoding="utf-8", errors="replace")  # noqa: SIM115
+        self._file.write(earlier)
+
+
+def printable(text: str) -> str:
+    """Users' text must not steer the terminal."""
+    return "".join(character if character.isprintable() or character == "\n" else " " for character in text)
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h {minutes % 60:02}m"
+    return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
