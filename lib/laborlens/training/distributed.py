@@ -1,0 +1,114 @@
+"""Run a function on Ray Train's workers, and the training loop as one such function."""
+
+import os
+import secrets
+import socket
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from laborlens.runtime import cluster, storage
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.settings import Device
+from laborlens.runtime.workspace import Workspace
+from laborlens.training.settings import Precision, TrainingSettings
+
+if TYPE_CHECKING:
+    from laborlens.training.task import Task
+
+
+def train(
+    work: Workspace,
+    make_task: Callable[[], "Task"],
+    settings: TrainingSettings,
+    precision: Precision,
+    device: Device,
+    seed: int,
+) -> dict[str, Any]:
+    """Leaves a `from_pretrained` folder in the workspace's model/, and returns the losses by epoch."""
+    folder = work.folder
+
+    def in_each_rank() -> None:
+        from laborlens.training.loop import fit
+
+        join_process_group(device)
+        fit(make_task(), settings, precision, seed, folder)
+
+    if not (folder / "training.json").exists():
+        progress = folder / "progress.txt"
+        work.progress = lambda: progress.read_text() if progress.exists() else "starting"
+        on_workers(work, in_each_rank, settings.workers, device, settings.restarts)
+    storage.remove(folder / "checkpoints")
+    return storage.read_json(folder / "training.json")
+
+
+def on_workers(
+    work: Workspace, function: Callable[[], None], workers: int, device: Device, restarts: int
+) -> None:
+    """Ray Train places and restarts the workers. What they have finished is for `function` to find."""
+    cluster.connect()
+    from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedError
+    from ray.train.backend import Backend, BackendConfig
+    from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
+
+    class SharedGpus(Backend):
+        share_cuda_visible_devices = True  # NCCL needs to see its peers on the node
+
+    class Config(BackendConfig):
+        backend_cls = SharedGpus
+
+    cores = 1 if device == "gpu" else _cores_per_worker(workers)
+    scratch = work.folder / "ray-train"
+    trainer = DataParallelTrainer(
+        function,
+        backend_config=Config(),
+        scaling_config=ScalingConfig(
+            num_workers=workers, use_gpu=device == "gpu", resources_per_worker={"CPU": cores}
+        ),
+        run_config=RunConfig(
+            name=f"{work.folder.name}-{secrets.token_hex(4)}",
+            storage_path=str(scratch),
+            failure_config=FailureConfig(max_failures=restarts),
+        ),
+    )
+    try:
+        trainer.fit()
+    except TrainingFailedError as failure:
+        for error in getattr(failure, "worker_failures", {}).values():
+            if isinstance(error, UserError | FloatingPointError):
+                raise UserError(str(error)) from None
+        raise
+    storage.remove(scratch)
+
+
+def needs(workers: int, device: Device) -> dict[str, float]:
+    return {"GPU" if device == "gpu" else "CPU": workers}
+
+
+def _cores_per_worker(workers: int) -> int:
+    import ray
+
+    nodes = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
+    fitting = (cores for cores in range(max(nodes), 1, -1) if sum(node // cores for node in nodes) >= workers)
+    return next(fitting, 1)
+
+
+def join_process_group(device: Device) -> None:
+    """TorchTrainer's rendezvous would listen on every interface. This one uses the node's Ray address."""
+    import ray
+    import torch
+    import torch.distributed as dist
+    from ray.train.collective import broadcast_from_rank_zero
+    from ray.train.torch import get_device
+
+    context = ray.train.get_context()
+    rank, world = context.get_world_rank(), context.get_world_size()
+    listener = socket.create_server((ray.util.get_node_ip_address(), 0)) if rank == 0 else None
+    host, port = broadcast_from_rank_zero(listener.getsockname() if listener else None)
+    descriptor = listener.detach() if listener else None
+    store = dist.TCPStore(host, port, world, is_master=rank == 0, master_listen_fd=descriptor)
+    # DeepSpeed takes its GPU from LOCAL_RANK.
+    local_rank = get_device().index if device == "gpu" else context.get_local_rank()
+    os.environ.update(RANK=str(rank), WORLD_SIZE=str(world), LOCAL_RANK=str(local_rank))
+    if device == "gpu":
+        torch.cuda.set_device(local_rank)
+    dist.init_process_group("nccl" if device == "gpu" else "gloo", store=store, rank=rank, world_size=world)
