@@ -1,0 +1,1 @@
+"""From raw files to clean postings with a firm and no duplicates."""

@@ -1,0 +1,54 @@
+"""Plain text from what job boards publish."""
+
+import html
+import re
+import unicodedata
+
+from selectolax.lexbor import LexborHTMLParser
+
+_BLOCKS = (
+    "p|br|div|li|ul|ol|h[1-6]|table|tr|td|th|dl|dt|dd|hr|pre|blockquote|section|article|header|footer|center"
+)
+_INLINE = "a|b|i|u|em|strong|span|font|img|sup|sub|small|code|script|style|html|head|body|meta"
+# Only a known tag makes a text HTML. "List<T>", "<50k" and "<jobs@firm.com>" are plain.
+_TAG = re.compile(rf"</(?:{_BLOCKS}|{_INLINE})\s*>|<(?:{_BLOCKS}|img)(?:\s[^<>]*)?/?>", re.IGNORECASE)
+_BLOCK_START = re.compile(rf"(?=</?(?:{_BLOCKS})[\s/>])", re.IGNORECASE)
+_ENTITY = re.compile(r"&(?:[a-zA-Z][a-zA-Z0-9]{1,10}|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});")
+_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\xad\u200b\ufeff]")
+# Chinese, Japanese and Thai have no spaces, so each of their characters counts as a word.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u0900-\u0dff])+[+#]*")
+
+
+def plain_text(text: str) -> str:
+    """HTML, escaped up to twice, as text with one line to a block."""
+    for _ in range(2):
+        if _TAG.search(text):
+            break
+        text = _unescaped(text)
+    if _TAG.search(text):
+        tree = LexborHTMLParser(_BLOCK_START.sub("\n", text))
+        tree.strip_tags(["script", "style", "head"])
+        text = _unescaped(tree.text())
+    lines = (" ".join(line.split()) for line in _INVISIBLE.sub("", text).splitlines())
+    return unicodedata.normalize("NFC", "\n".join(line for line in lines if line))
+
+
+def one_line(text: str | None) -> str | None:
+    return plain_text(text).replace("\n", " ") or None if text else None
+
+
+def words(text: str | None) -> list[str]:
+    """What two postings are compared by: no case, spacing or punctuation, but C, C++ and C# stay apart."""
+    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold()) if text else []
+
+
+def folded(text: str) -> str:
+    """Lower case with no Latin accents. Other scripts' marks change the word, and stay."""
+    stripped = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
+    return unicodedata.normalize("NFC", stripped).translate(str.maketrans("łøđı", "lodi"))
+
+
+def _unescaped(text: str) -> str:
+    # html.unescape alone would also turn a link's "&copy=1" into "©=1".
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text

@@ -1,0 +1,87 @@
+"""Reading and deduplication on Ray Data."""
+
+import pickle
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laborlens.postings import duplicates, files
+from laborlens.runtime import shards
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.output import Output
+from laborlens.runtime.schemas import SCHEMAS
+from laborlens.runtime.sources import Source
+from laborlens.runtime.tables.columns import Columns
+from laborlens.runtime.tables.settings import ReadSettings
+from laborlens.runtime.workspace import Shard, Workspace
+
+
+def read_files(work: Workspace, sources: Sequence[Source], columns: Columns, settings: ReadSettings) -> None:
+    """One task streams each file, since gzip cannot be split, and others parse its pieces."""
+    finished = set(work.finished())
+
+    def cut(row: dict[str, int]) -> Iterator[dict[str, Any]]:
+        number = row["item"]
+        try:
+            for piece, parse in enumerate(files.pieces(sources[number], columns, settings)):
+                if (name := f"{number:05}-{piece:06}") not in finished:
+                    yield {"name": name, "parse": pickle.dumps(parse), "error": ""}
+        except UserError as error:
+            yield {"name": "", "parse": b"", "error": str(error)}
+
+    def parse(row: dict[str, Any]) -> dict[str, str]:
+        if row["error"]:
+            return {"error": row["error"]}
+        return shards.attempt(work, row["name"], pickle.loads(row["parse"]))
+
+    # Asking for other resources keeps Ray from fusing the two steps into one task.
+    pieces = shards.items(range(len(sources))).flat_map(cut, num_cpus=0.5)
+    shards.drain(work, pieces.map(parse, num_cpus=1))
+
+
+def deduplicate(
+    work: Workspace, read: Output, firms: Output, others: Sequence[str], count: int, repost_similarity: float
+) -> None:
+    """Shuffle the records into `count` shards by firm, and deduplicate each."""
+    todo = pa.array(
+        [int(name) for name in shards.pending(work, [_name(number) for number in range(count)])], pa.int64()
+    )
+    schema = pa.schema([*SCHEMAS["records"], *((name, pa.string()) for name in others)])
+
+    def address(batch: pa.Table) -> pa.Table:
+        pieces = [read.shard("records", name) for name in batch["item"].to_pylist()]
+        records = pa.concat_tables([schema.empty_table(), *pieces], promote_options="default")
+        employers = _employers(firms)
+        firm_ids = employers["firm_id"].take(
+            pc.index_in(records["employer"], employers["employer"].combine_chunks())
+        )
+        numbers = duplicates.shard_numbers(firm_ids.to_pylist(), records["text"].to_pylist(), count)
+        records = records.append_column("firm_id", firm_ids).append_column(
+            "shard", pa.array(numbers, pa.int64())
+        )
+        return records.filter(pc.is_in(records["shard"], todo))
+
+    def reduce(records: pa.Table) -> dict[str, list[str]]:
+        def compute() -> Shard:
+            return duplicates.deduplicate(records.drop_columns("shard"), repost_similarity)
+
+        return {"error": [shards.attempt(work, _name(records["shard"][0].as_py()), compute)["error"]]}
+
+    if len(todo):
+        filled = [name for name, rows in read.manifest["tables"]["records"].items() if rows]
+        addressed = shards.items(filled).map_batches(address, batch_size=1, batch_format="pyarrow")
+        by_shard = addressed.groupby("shard", num_partitions=len(todo))
+        shards.drain(work, by_shard.map_groups(reduce, batch_format="pyarrow"), count - len(todo), count)
+
+
+def _name(number: int) -> str:
+    return f"{number:05}"
+
+
+@lru_cache(maxsize=1)
+def _employers(firms: Output) -> pa.Table:
+    """Read once by each worker process, however many tasks it runs."""
+    return pa.concat_tables(firms.stream("employers", ["employer", "firm_id"]))

@@ -1,0 +1,69 @@
+"""Give the spellings of one employer one firm_id. A false merge is worse than a missed one."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+import pandas as pd
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from laborlens.postings.countries import is_place
+from laborlens.postings.names import name_words
+from laborlens.runtime.hashing import digest
+
+Name = tuple[str, ...]
+
+_SHORTEST_MENDED_WORD = 7
+# A word that this many names use is vocabulary, such as "technologies", and not someone's name.
+_VOCABULARY = 5
+# Or the right spelling must have this many times the postings of the wrong one.
+_RARITY = 10
+
+
+def firm_id(name: Name) -> str | None:
+    """Spaces do not count: "15 Gifts" is "15gifts"."""
+    return "F" + digest("".join(name), length=14) if name else None
+
+
+def match(spellings: pd.DataFrame, method: str, renamed: Mapping[str, str] | None = None) -> pd.DataFrame:
+    """Adds `firm_id`, and as `firm` the firm's commonest spelling, to a table of `employer` and `postings`."""
+    employers = spellings.employer.tolist()
+    if method == "exact":
+        names = [(employer,) if name_words(employer) else () for employer in employers]
+    else:
+        names = [name_words((renamed or {}).get(employer, employer)) for employer in employers]
+    if method == "fuzzy":
+        postings: Counter[Name] = Counter()
+        for name, count in zip(names, spellings.postings, strict=True):
+            postings[name] += count
+        mended = typos(postings)
+        names = [mended.get(name, name) for name in names]
+    matched = spellings.assign(firm_id=pd.array([firm_id(name) for name in names], dtype="str"))
+    matched = matched.sort_values(["postings", "employer"], ascending=[False, True], ignore_index=True)
+    return matched.assign(firm=matched.groupby("firm_id").employer.transform("first"))
+
+
+def typos(postings: Mapping[Name, int]) -> dict[Name, Name]:
+    """Names that are another name with one slip in one long word, such as "Acme Technolgies".
+
+    The first word is never mended: that is where Andersen and Anderson differ. Nor is a place or a number.
+    """
+    usage = Counter(word for name in postings for word in set(name))
+    alike: dict[tuple[Name, Name], list[str]] = defaultdict(list)
+    for name in postings:
+        for at, word in enumerate(name[1:], 1):
+            if len(word) >= _SHORTEST_MENDED_WORD and word.isalpha():
+                alike[name[:at], name[at + 1 :]].append(word)
+    mended = {}
+    for (before, after), variants in alike.items():
+        for wrong in variants if len(variants) > 1 else []:
+            near = process.extract(wrong, variants, scorer=OSA.distance, score_cutoff=1, limit=3)
+            others = [word for word, _, _ in near if word != wrong]
+            if len(others) != 1 or others[0][0] != wrong[0] or is_place(wrong):
+                continue
+            right = others[0]
+            typo, proper = (*before, wrong, *after), (*before, right, *after)
+            is_vocabulary = usage[right] >= _VOCABULARY * usage[wrong] and not is_place(right)
+            if is_vocabulary or (usage[wrong] == 1 and postings[proper] >= _RARITY * postings[typo]):
+                mended[typo] = proper
+    return {typo: proper for typo, proper in mended.items() if proper not in mended}

@@ -1,0 +1,90 @@
+"""Check a file of postings, and cut it into pieces that other tasks can parse."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+
+from laborlens.postings import jsonld, nquads, records
+from laborlens.postings.settings import ColumnSettings
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.sources import Source
+from laborlens.runtime.tables.cells import decimal_mark, is_missing
+from laborlens.runtime.tables.columns import Columns
+from laborlens.runtime.tables.dates import column_order, evident_order, is_ambiguous, to_date
+from laborlens.runtime.tables.reader import header_of, peek, read_rows
+from laborlens.runtime.tables.rows import Row
+from laborlens.runtime.tables.settings import DateOrder, ReadSettings
+from laborlens.runtime.workspace import Shard
+
+# Pieces are shards, so a change to these raises the read stage's version.
+_PIECE_BYTES = 2**24
+_PIECE_ROWS = 5000
+
+_ALIASES = {
+    "text": "description job_description job_text posting_text full_text body content beschreibung stellenbeschreibung",
+    "title": "job_title position position_title vacancy_title titel stellentitel",
+    "employer": "company company_name employer_name hiring_organization organization organisation firm firm_name "
+    "arbeitgeber unternehmen firma",
+    "posted": "date_posted posted_date posting_date post_date posted_at posted_on published published_at "
+    "date_published publication_date date datum",
+    "year": "posting_year jahr",
+    "source_id": "id job_id posting_id vacancy_id uniq_id",
+    "location": "job_location place city region ort standort",
+    "country": "country_code country_name",
+    "sector": "industry industry_name naics naics2 nace branche",
+    "salary": "base_salary wage pay gehalt",
+}
+
+
+def wanted_columns(mapping: ColumnSettings, required: Sequence[Sequence[str]] = (("text",),)) -> Columns:
+    aliases = {name: spellings.split() for name, spellings in _ALIASES.items()}
+    return Columns(aliases, required, mapping.model_dump(exclude_none=True))
+
+
+def check(source: Source, columns: Columns, settings: ReadSettings) -> None:
+    """Fail before any work if a table lacks a column, or its dates cannot be read."""
+    if source.format() == "nquads" or not (rows := _table_rows(source, columns, settings)):
+        return
+    columns.check(header_of(rows), source.name)
+    names = columns.match(header_of(rows))
+    if name := names.get("posted") or names.get("year"):
+        stated = [row for row in rows if not is_missing(row.cells.get(name))]
+        unreadable = [row for row in stated if not to_date(row.cells[name])]
+        if 2 * len(unreadable) > len(stated):
+            raise UserError(
+                f"{source.name}, {unreadable[0].place}: column {name} holds {str(unreadable[0].cells[name])[:40]!r}, "
+                "which is not a date. Write dates as 2024-01-31, or name another column with columns.posted=NAME."
+            )
+
+
+def pieces(source: Source, columns: Columns, settings: ReadSettings) -> Iterator[Callable[[], Shard]]:
+    """Each piece is a picklable function that parses it."""
+    if source.format() == "nquads":
+        for first_line, data in nquads.chunks(source, _PIECE_BYTES):
+            yield partial(records.from_quads, source.name, data, first_line, settings.dates)
+        return
+    head = _table_rows(source, columns, settings)
+    names = columns.match(header_of(head))
+    mark = decimal_mark(row.cells.get(names.get("salary", "")) for row in head)
+    order, settled = settings.dates, settings.dates is not None or "posted" not in names
+    rows = read_rows(source, columns, settings)
+    while piece := list(islice(rows, _PIECE_ROWS)):
+        # Most files have ISO dates, and are spared the second pass.
+        if not settled and any(_needs_order(row, names["posted"]) for row in piece if isinstance(row, Row)):
+            order, settled = _date_order(source, columns, settings, names["posted"]), True
+        yield partial(records.from_rows, source.name, piece, records.Conventions(columns, order, mark))
+
+
+def _table_rows(source: Source, columns: Columns, settings: ReadSettings) -> list[Row]:
+    return [row for row in peek(source, columns, settings) if not jsonld.is_jsonld(row.cells)]
+
+
+def _needs_order(row: Row, column: str) -> bool:
+    return evident_order(row.cells.get(column)) is not None or is_ambiguous(row.cells.get(column))
+
+
+def _date_order(source: Source, columns: Columns, settings: ReadSettings, column: str) -> DateOrder | None:
+    rows = (row for row in read_rows(source, columns, settings) if isinstance(row, Row))
+    return column_order(
+        ((row.place, row.cells.get(column)) for row in rows), f"Column {column} of {source.name}"
+    )

@@ -1,0 +1,147 @@
+"""Turn a piece of a file into clean records and rejects."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import pyarrow as pa
+
+from laborlens.postings import jsonld, nquads, schema_org
+from laborlens.postings.clean import one_line, plain_text
+from laborlens.postings.countries import country_code, country_of_location
+from laborlens.postings.salary import read_salary
+from laborlens.runtime.schemas import SCHEMAS
+from laborlens.runtime.tables.cells import is_missing, to_text
+from laborlens.runtime.tables.columns import Columns
+from laborlens.runtime.tables.dates import to_date
+from laborlens.runtime.tables.rows import Reject, Row
+from laborlens.runtime.tables.settings import DateOrder
+from laborlens.runtime.workspace import Shard
+
+# Parsing HTML takes time in the square of its depth, and no real posting is near this.
+MAX_CHARACTERS = 200_000
+COVERED = ("employer", "year", "location", "country", "sector", "salary")
+# An input column by one of these names would clash with ours, and is kept as input_NAME.
+_RESERVED = {*SCHEMAS["postings"].names, "shard"}
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """How one table is written, as its columns as a whole show."""
+
+    columns: Columns
+    date_order: DateOrder | None
+    decimal_mark: str | None
+
+
+def from_quads(file: str, data: bytes, first_line: int, date_order: DateOrder | None) -> Shard:
+    collector = _Collector(file, date_order)
+    for page in nquads.pages(data, first_line):
+        if isinstance(page, Reject):
+            collector.reject(page)
+        else:
+            collector.add_page(*page)
+    return collector.shard()
+
+
+def from_rows(file: str, rows: Iterable[Row | Reject], conventions: Conventions) -> Shard:
+    collector = _Collector(file, conventions.date_order)
+    match = cache(conventions.columns.match)
+    for row in rows:
+        if isinstance(row, Reject):
+            collector.reject(row)
+        elif jsonld.is_jsonld(row.cells):
+            collector.add_page(row.place, jsonld.nodes(row.cells))
+        else:
+            names = match(tuple(row.cells))
+            fields = {ours: row.cells[theirs] for ours, theirs in names.items()}
+            fields["pay"] = read_salary(fields.get("salary"), conventions.decimal_mark)
+            others = {name: cell for name, cell in row.cells.items() if name not in names.values()}
+            collector.add(row.place, fields, others)
+    return collector.shard()
+
+
+class _Collector:
+    def __init__(self, file: str, date_order: DateOrder | None) -> None:
+        self._file = file
+        self._date_order = date_order
+        self._records: list[dict[str, Any]] = []
+        self._rejects: list[dict[str, str]] = []
+        self._other_columns: dict[str, None] = {}
+        self._counts: Counter[str] = Counter()
+
+    def reject(self, reject: Reject) -> None:
+        self._counts["found"] += 1
+        self._counts[f"rejected:{reject.reason}"] += 1
+        self._rejects.append({"where": f"{self._file}, {reject.place}", "reason": reject.explanation()})
+
+    def add_page(self, place: str, nodes: list[schema_org.Node]) -> None:
+        postings = [node for node in nodes if schema_org.is_posting(node)]
+        if not postings:
+            self.reject(Reject(place, "no JobPosting on the page"))
+        for number, posting in enumerate(postings, 1):
+            self.add(
+                f"{place}, posting {number}" if len(postings) > 1 else place, schema_org.fields(posting), {}
+            )
+
+    def add(self, place: str, fields: Mapping[str, Any], others: Mapping[str, Any]) -> None:
+        texts = {
+            name: _text(fields.get(name)) for name in ("text", "title", "employer", "location", "sector")
+        }
+        if any(text and len(text) > MAX_CHARACTERS for text in texts.values()):
+            return self.reject(Reject(place, f"a field of over {MAX_CHARACTERS:,} characters"))
+        if not (text := plain_text(texts.pop("text") or "")):
+            return self.reject(Reject(place, "no text"))
+        record: dict[str, Any] = {name: one_line(value) for name, value in texts.items()}
+        record |= {
+            "text": text,
+            "source_id": to_text(fields.get("source_id")),
+            "where": f"{self._file}, {place}",
+        }
+        record |= (
+            self._when(fields)
+            | fields["pay"]
+            | {"country": _country(fields.get("country"), record["location"])}
+        )
+        for name, cell in others.items():
+            column = f"input_{name}" if name in _RESERVED else name
+            self._other_columns[column] = None
+            record[column] = to_text(cell)
+        self._records.append(record)
+        self._counts.update(
+            ["found", "records", *(f"has:{name}" for name in COVERED if record.get(name) is not None)]
+        )
+        return None
+
+    def shard(self) -> Shard:
+        schema = pa.schema([*SCHEMAS["records"], *((name, pa.string()) for name in self._other_columns)])
+        spellings = Counter(record["employer"] for record in self._records if record["employer"])
+        tables = {
+            "records": pa.Table.from_pylist(self._records, schema),
+            "rejects": pa.Table.from_pylist(self._rejects, SCHEMAS["rejects"]),
+            "spellings": pa.table({"employer": list(spellings), "postings": list(spellings.values())}),
+        }
+        return Shard(tables, {**self._counts, **{f"column:{name}": 1 for name in self._other_columns}})
+
+    def _when(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        stated = [cell for name in ("posted", "year") if not is_missing(cell := fields.get(name))]
+        for cell in stated:
+            if when := to_date(cell, self._date_order or fields.get("date_order")):
+                return {"year": when.year, "posted": when.day}
+        self._counts["unreadable dates"] += bool(stated)
+        return {}
+
+
+def _text(cell: Any) -> str | None:
+    if isinstance(cell, list):
+        return "; ".join(filter(None, map(to_text, cell))) or None
+    return None if is_missing(cell) else to_text(cell)
+
+
+def _country(stated: Any, location: str | None) -> str | None:
+    text = to_text(stated)
+    # "NA" is Namibia's code, and far more often R's missing value.
+    code = country_code(text) if text and not is_missing(text) else None
+    return code or (country_of_location(location) if location else None)

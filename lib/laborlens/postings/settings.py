@@ -1,0 +1,42 @@
+"""Settings of reading, firm matching and deduplication."""
+
+import math
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from laborlens.runtime.settings import Settings
+
+
+class ColumnSettings(Settings):
+    """The user's names for our columns, where they are not the usual ones."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    text: str | None = Field(None, description="column of the description; usual names need no mapping")
+    title: str | None = None
+    employer: str | None = None
+    posted: str | None = Field(None, description="column of the posting date")
+    year: str | None = Field(None, description="used where a row has no date")
+    source_id: str | None = None
+    location: str | None = None
+    country: str | None = None
+    sector: str | None = None
+    salary: str | None = None
+
+
+class EmployerSettings(Settings):
+    match: Literal["fuzzy", "rules", "teacher", "exact"] = Field(
+        "fuzzy", description="fuzzy (rules and typos), rules, teacher, or exact for a column of firm ids"
+    )
+
+
+class DedupeSettings(Settings):
+    repost_similarity: float = Field(
+        0.7, ge=0.5, le=1, description="Jaccard similarity that makes an edited repost"
+    )
+    shard_rows: int | None = Field(None, ge=1, description="postings in a shard; by default 2,000 to 50,000")
+
+    def shards(self, postings: int) -> int:
+        """A shard is the unit of parallel work, and the most that a kill can lose on each worker."""
+        return math.ceil(postings / (self.shard_rows or min(max(postings / 64, 2000), 50_000)))
