@@ -1,0 +1,1 @@
+"""The AI intensity (AIFE) measure: teacher, student, calibration and the firm-year index."""

@@ -1,0 +1,56 @@
+"""The student's training task: match the teacher's score and class."""
+
+import numpy as np
+import pandas as pd
+import torch
+from torch.nn import functional
+
+from laborlens.aife import student
+from laborlens.aife.settings import StudentSettings
+from laborlens.runtime.models import Pretrained
+from laborlens.runtime.schemas import TASKS
+from laborlens.training.task import Batch, Examples, Task
+
+
+def task(
+    train: pd.DataFrame, validation: pd.DataFrame, encoder: Pretrained, settings: StudentSettings, seed: int
+) -> Task:
+    tokens = student.Tokens(**encoder.loading())
+    counts = train.task.value_counts().reindex(TASKS, fill_value=0)
+    weights = _class_weights(counts.to_numpy(), settings.class_balance)
+    about = {"encoder": encoder.identity(), "labels": {name: int(count) for name, count in counts.items()}}
+    return Task(
+        build=lambda: student.build(encoder, settings.pooling, settings.dropout, seed),
+        train=_examples(train, tokens, weights),
+        validation=_examples(validation, tokens, weights),
+        loss=_loss,
+        export=lambda model, state, folder: student.save(model, state, tokens, about, folder),
+    )
+
+
+def _class_weights(counts: np.ndarray, balance: float) -> np.ndarray:
+    """Unweighted, a rare class is hardly ever the likeliest, and its share of postings is measured as 0."""
+    weights = np.maximum(counts, 1.0) ** -balance
+    return weights / np.average(weights, weights=counts)
+
+
+def _examples(labels: pd.DataFrame, tokens: student.Tokens, class_weights: np.ndarray) -> Examples:
+    sequences, lengths = tokens.encode(labels.title.fillna("").tolist(), labels.text.tolist())
+    classes = labels.task.map(TASKS.index).to_numpy(np.int64)
+    targets = {
+        "aife": torch.tensor(labels.aife.to_numpy(np.float32)),
+        "task": torch.tensor(classes),
+        "weight": torch.tensor(class_weights[classes], dtype=torch.float32),
+    }
+
+    def batch(indices: np.ndarray) -> Batch:
+        inputs = tokens.batch([sequences[index] for index in indices])
+        return inputs | {name: values[indices] for name, values in targets.items()}
+
+    return Examples(lengths, np.ones(len(labels), dtype=np.int64), batch)
+
+
+def _loss(model: torch.nn.Module, batch: Batch) -> tuple[torch.Tensor, int]:
+    scores, logits, _ = model(batch["input_ids"], batch["attention_mask"])
+    classes = functional.cross_entropy(logits, batch["task"], reduction="none") * batch["weight"]
+    return ((scores - batch["aife"]) ** 2 + classes).sum(), len(scores)

@@ -1,0 +1,98 @@
+"""An OpenAI-compatible endpoint whose every reply is stored, so that nothing is paid for twice."""
+
+import os
+from dataclasses import asdict, dataclass
+
+import openai
+from upath import UPath
+
+from laborlens.aife.rubric import Question
+from laborlens.aife.settings import TeacherSettings
+from laborlens.runtime import storage
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.hashing import digest
+from laborlens.runtime.sources import redacted
+
+# These are about the one request, such as a text that is too long. Others are about the endpoint.
+_REFUSALS = (400, 413, 422)
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    input_tokens: int
+    output_tokens: int
+    # The endpoint's reason, if it would not take the request.
+    refusal: str = ""
+
+
+class Endpoint:
+    def __init__(self, settings: TeacherSettings, question: Question, replies: UPath) -> None:
+        self._settings = settings
+        self._question = question
+        self._replies = replies
+        self._request = (settings.model, question.identity(), settings.temperature, settings.max_tokens)
+        self._key = os.environ.get(settings.key_variable, "").strip()
+        # With no key of ours, the client would send OPENAI_API_KEY to whoever runs the endpoint.
+        self._client = openai.OpenAI(
+            base_url=settings.url,
+            api_key=self._key or "none",
+            max_retries=settings.retries,
+            timeout=settings.timeout,
+        )
+
+    def stored(self, message: str) -> Reply | None:
+        path = self._path(message)
+        return Reply(**storage.read_json(path)) if path.exists() else None
+
+    def ask(self, message: str) -> Reply:
+        try:
+            reply = self._complete(message)
+        except openai.APIError as error:
+            status = getattr(error, "status_code", None)
+            reason = redacted(str(error).replace(self._key, "***") if self._key else str(error))[:200]
+            if status in _REFUSALS:
+                return Reply("", 0, 0, reason)
+            cure = (
+                f"Set {self._settings.key_variable}"
+                if status in (401, 403)
+                else "Check teacher.url and teacher.model"
+            )
+            raise UserError(
+                f"The teacher failed ({reason}). {cure}, and run again: its replies so far are kept."
+            ) from None
+        storage.write_json(self._path(message), asdict(reply))
+        return reply
+
+    def most_tokens(self, message: str) -> tuple[int, int]:
+        """Bounds on a request's input and output. No token is shorter than a byte."""
+        request = self._question.prompt + message + str(self._question.response_format())
+        return len(request.encode()), self._settings.max_tokens
+
+    def _complete(self, message: str) -> Reply:
+        completion = self._client.chat.completions.create(  # type: ignore[call-overload]
+            model=self._settings.model,
+            messages=[
+                {"role": "system", "content": self._question.prompt},
+                {"role": "user", "content": message},
+            ],
+            response_format=self._question.response_format(),
+            temperature=self._settings.temperature,
+            max_tokens=self._settings.max_tokens,
+        )
+        if not hasattr(completion, "choices"):
+            raise UserError(
+                "teacher.url does not answer as an OpenAI-compatible endpoint. It usually ends in /v1."
+            )
+        answer = completion.choices[0].message if completion.choices else None
+        text = (answer.content if answer else None) or ""
+        usage = completion.usage
+        if usage is None or usage.prompt_tokens is None:
+            return Reply(text, *self.most_tokens(message))
+        # Some endpoints bill reasoning that shows only in the total.
+        output = max(usage.completion_tokens or 0, (usage.total_tokens or 0) - usage.prompt_tokens)
+        return Reply(text, usage.prompt_tokens, output)
+
+    def _path(self, message: str) -> UPath:
+        key = digest(*self._request, message, length=32)
+        return self._replies / key[:2] / f"{key}.json"

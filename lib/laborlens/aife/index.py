@@ -1,0 +1,35 @@
+"""The firm-year index: the mean score of a firm's postings, and their shares by task class."""
+
+import numpy as np
+import pandas as pd
+
+from laborlens.runtime.hashing import uniform
+from laborlens.runtime.schemas import TASKS
+
+_FIRM_YEAR = ["firm_id", "year"]
+
+
+def build(scores: pd.DataFrame) -> pd.DataFrame:
+    """A year with no postings has no row: it is missing, not zero."""
+    index = _means(scores, _FIRM_YEAR)
+    index["aife_variance"] = scores.groupby(_FIRM_YEAR).aife.var()
+    for column in ("sector", "country"):
+        index[column] = _commonest(scores, column)
+    return index.reset_index()
+
+
+def halves(scores: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """The index on two halves that share no posting, and no repost of one, in any year."""
+    half = np.array([uniform(seed, "half", group) < 0.5 for group in scores.duplicate_group], dtype=int)
+    return _means(scores.assign(half=half), [*_FIRM_YEAR, "half"]).reset_index()
+
+
+def _means(scores: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    cells = scores.assign(**{task: (scores.task == task).astype(float) for task in TASKS}).groupby(keys)
+    return cells[["aife", *TASKS]].mean().assign(postings=cells.size())
+
+
+def _commonest(scores: pd.DataFrame, column: str) -> pd.Series:
+    counts = scores.groupby([*_FIRM_YEAR, column]).size().rename("postings").reset_index()
+    ranked = counts.sort_values(["postings", column], ascending=[False, True])
+    return ranked.drop_duplicates(_FIRM_YEAR).set_index(_FIRM_YEAR)[column]

@@ -1,0 +1,39 @@
+import os
+from pathlib import Path
+
+import pytest
+
+TESTS = Path(__file__).parent
+
+
+@pytest.fixture(scope="session")
+def shared_ray():
+    """One embedded Ray, started as the product starts it. Its workers can import the tests' helpers."""
+    from laborlens.runtime import cluster
+
+    with pytest.MonkeyPatch.context() as patch, cluster.session():
+        patch.delenv("RAY_ADDRESS", raising=False)
+        patch.setenv("PYTHONPATH", str(TESTS), prepend=os.pathsep)
+        cluster.connect(num_cpus=2, num_gpus=0)
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """Public data sets that may not be redistributed with the source."""
+    folder = Path(os.environ.get("LABORLENS_TEST_DATA", TESTS.parents[1] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("the real data sets are not here")
+    return folder
+
+
+@pytest.fixture
+def file(tmp_path):
+    """Saves text or bytes under a name, and returns it as an input file."""
+    from laborlens.runtime import sources
+
+    def save(name, content):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return sources.find(str(tmp_path / name), "input")[0]
+
+    return save
