@@ -1,0 +1,1 @@
+"""The effect of AI intensity on the mix of tasks that firms hire for."""

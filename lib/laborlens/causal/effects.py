@@ -1,0 +1,64 @@
+"""Estimate each task class's effect, or say why the data cannot."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from laborlens.causal import fixed_effects, samples
+from laborlens.causal.settings import EffectSettings
+from laborlens.runtime.ledger import Ledger
+from laborlens.runtime.schemas import SCHEMAS, TASKS
+
+# With fewer examples of a class, the student's share of it is mostly the student's error.
+_MIN_LABELS = 10
+
+
+@dataclass(frozen=True)
+class Effects:
+    table: pd.DataFrame
+    # Why a task class has no effect.
+    refused: dict[str, str]
+    by_sector: bool
+    ledgers: list[Ledger]
+
+
+def estimate(
+    index: pd.DataFrame,
+    halves: pd.DataFrame,
+    years: Sequence[int],
+    min_postings: int,
+    labels: Mapping[str, int],
+    settings: EffectSettings,
+) -> Effects:
+    """`labels` counts the student's training labels by class."""
+    index = samples.with_sectors(index, settings.min_firms)
+    split = samples.split_sample(index, halves, years, min_postings)
+    paper = samples.paper_sample(index, years, min_postings)
+    rows, refused = [], {}
+    for outcome in TASKS:
+        if reason := _obstacle(split.rows, outcome, labels[outcome], settings):
+            refused[outcome] = reason
+            continue
+        rows.append(fixed_effects.split_sample(split.rows, outcome, settings.level))
+        if not _obstacle(paper.rows, outcome, labels[outcome], settings):
+            rows.append(fixed_effects.paper(paper.rows, outcome, settings.level))
+    table = pd.DataFrame(rows, columns=SCHEMAS["effects"].names)
+    return Effects(table, refused, split.rows.sector.nunique() > 1, [split.ledger(), paper.ledger()])
+
+
+def _obstacle(sample: pd.DataFrame, outcome: str, labels: int, settings: EffectSettings) -> str | None:
+    if (firms := sample.firm_id.nunique()) < settings.min_firms:
+        return f"only {firms} firms have enough postings in enough years, and clustered errors need {settings.min_firms}"
+    share = (sample[outcome] * sample.postings).sum() / sample.postings.sum()
+    if share < settings.min_share:
+        return f"{outcome} postings are too rare to measure ({share:.2%} of the sample, under {settings.min_share:.0%})"
+    if 1 - share < settings.min_share:
+        return f"postings that are not {outcome} are too rare to measure ({1 - share:.2%} of the sample)"
+    if labels < _MIN_LABELS:
+        return f"{outcome} postings are too rare to measure (the student saw {labels} labelled ones)"
+    lagged_score = sample.filter(regex=r"^aife.*_lag$").sum(axis=1)
+    for name, values in ((f"the {outcome} share", sample[outcome]), ("AI intensity", lagged_score.round(6))):
+        if (varying := (values.groupby(sample.firm_id).nunique() > 1).sum()) < settings.min_firms:
+            return f"{name} changes in only {varying} firms, and clustered errors need {settings.min_firms}"
+    return None

@@ -1,0 +1,1 @@
+"""Forecasts of AI intensity, their intervals, and early warnings."""

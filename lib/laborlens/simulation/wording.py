@@ -1,0 +1,80 @@
+"""Words for synthetic postings and their invented employers."""
+
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+
+_TITLES = {
+    "routine": "Clerk|Cashier|Receptionist|Warehouse operative|Bookkeeper|Assembler|Call agent|Dispatcher",
+    "complex": "Project manager|Engineer|Legal counsel|Analyst|Consultant|Team lead|Auditor|Planner",
+    "creative": "Designer|Researcher|Copywriter|Art director|Inventor|Concept developer|Illustrator|Editor",
+}
+_DUTIES = {
+    "routine": (
+        "enter orders by the checklist|sort and file the daily post|pack goods to a fixed schedule"
+        "|answer calls from a script|match invoices to receipts|restock shelves each shift"
+    ),
+    "complex": (
+        "weigh risks and advise the board|diagnose faults across sites|negotiate supplier contracts"
+        "|lead a team through change|judge difficult client cases|balance budgets under uncertainty"
+    ),
+    "creative": (
+        "invent new product concepts|write original campaigns|sketch a fresh visual identity"
+        "|devise methods nobody has tried|prototype novel services|shape the look of our brand"
+    ),
+}
+# By score, from 0 to 9.
+_TOOLS = (
+    "No computer work is involved|All records are kept on paper|The work is done by hand",
+    "You use email and office software|Basic spreadsheet skills are needed|You type up notes in Word",
+    "You know SQL and our databases|Some web programming is required|You maintain ordinary business software",
+    "You read statistical reports and forecasts|Regression analysis is a plus|You interpret A/B test statistics",
+    "You use AI assistants every day|You draft with chatbot tools|Daily use of a copilot is expected",
+    "You add language model features to apps|You connect vision APIs to our products|You embed speech recognition services",
+    "You build predictive models on customer data|You run our machine learning platform|You tune churn prediction models",
+    "Most of your time goes to applied machine learning|You own our recommender system|You improve learned search ranking",
+    "You train and ship neural networks|You fine-tune large models for production|You train object detectors on GPUs",
+    "You publish deep learning research|You design new transformer architectures|You pretrain foundation models",
+)
+_LEADS = "You will|Your job is to|We need you to|In this role you"
+# Two of these are slogans, which the score must ignore.
+_EXTRAS = (
+    "Full time|Part time possible|Good pension|Friendly team|Start at once|Free parking|Flexible hours"
+    "|We are an AI-powered company|Join the AI revolution"
+)
+_NAME_STARTS = "Al|Bren|Cor|Dal|Eld|Fen|Gar|Hal|Ist|Jor|Kel|Lum|Mar|Nor|Ost|Pel|Quin|Ros|Sel|Tor"
+_NAME_ENDS = "avex|bryn|cora|dwyn|evia|fold|gant|holt|ixa|lune|mora|nith|oria|quist|trel"
+_TRADES = "Holdings|Partners|Industries|Services|Systems|Works|Trading|Technologies|Supplies|Ventures"
+_LEGAL_FORMS = ("", " Ltd", " Ltd.", " Limited", ", Inc.", " GmbH")
+
+
+def posting(rng: np.random.Generator, aife: float, task: str) -> tuple[str, str]:
+    """(title, text)"""
+    sentences = [
+        f"{_pick(rng, _LEADS)} {_pick(rng, _DUTIES[task])}",
+        _pick(rng, _TOOLS[int(aife)]),
+        _pick(rng, _EXTRAS),
+    ]
+    return _pick(
+        rng, _TITLES[task]
+    ), f"{'. '.join(rng.permutation(sentences))}. Ref {rng.integers(100, 1000)}."
+
+
+def firm_names(rng: np.random.Generator, count: int) -> list[str]:
+    parts = product(_NAME_STARTS.split("|"), _NAME_ENDS.split("|"), _TRADES.split("|"))
+    return rng.choice([f"{start}{end} {trade}" for start, end, trade in parts], count, replace=False).tolist()
+
+
+def spelling(rng: np.random.Generator, name: str) -> str:
+    """One of the ways in which job boards write a name."""
+    draw = rng.random()
+    if draw < 0.004 and len(name.split()[-1]) > 7:
+        return name[:-3] + name[-2] + name[-3] + name[-1]
+    spelled = name + _pick(rng, _LEGAL_FORMS)
+    return spelled.upper() if draw > 0.9 else spelled
+
+
+def _pick(rng: np.random.Generator, choices: str | Sequence[str]) -> str:
+    options = choices.split("|") if isinstance(choices, str) else choices
+    return options[rng.integers(len(options))]
