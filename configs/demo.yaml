@@ -1,0 +1,7 @@
+# What `laborlens demo` starts from: minutes on two cores, and the same result on a machine with a GPU.
+device: cpu
+student:
+  training:
+    epochs: 3
+    batch_size: 16
+    micro_batch: 16

@@ -1,0 +1,1 @@
+"""The jobs, each a script that also runs under `ray job submit`."""

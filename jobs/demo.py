@@ -1,0 +1,28 @@
+"""Run the whole pipeline on a synthetic economy, and compare what it finds with what was planted."""
+
+import sys
+from typing import TYPE_CHECKING
+
+from laborlens.recipes.settings import DemoSettings
+from laborlens.runtime.job import Job
+
+if TYPE_CHECKING:
+    from laborlens.runtime.run import Run
+
+
+def work(run: "Run", settings: DemoSettings) -> None:
+    from laborlens.recipes import demo
+
+    run.execute([simulation := demo.simulation(settings)])
+    if run.output(simulation).is_finished():
+        run.execute(demo.plan(settings, run.output(simulation)).values())
+    else:
+        run.terminal.note(
+            "The stages of the pipeline job would then run on its files, with no teacher to pay."
+        )
+
+
+JOB = Job("demo", __doc__, DemoSettings, work, base_configs=["demo"])
+
+if __name__ == "__main__":
+    sys.exit(JOB.main(sys.argv[1:]))

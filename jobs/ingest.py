@@ -1,0 +1,22 @@
+"""Read postings, match their employers to firms, and remove duplicates."""
+
+import sys
+from typing import TYPE_CHECKING
+
+from laborlens.recipes.settings import IngestSettings
+from laborlens.runtime.job import Job
+
+if TYPE_CHECKING:
+    from laborlens.runtime.run import Run
+
+
+def work(run: "Run", settings: IngestSettings) -> None:
+    from laborlens.recipes import ingest
+
+    run.execute(ingest.plan(settings).values())
+
+
+JOB = Job("ingest", __doc__, IngestSettings, work)
+
+if __name__ == "__main__":
+    sys.exit(JOB.main(sys.argv[1:]))

@@ -1,0 +1,22 @@
+"""Score every posting's AI intensity, and build the firm-year index."""
+
+import sys
+from typing import TYPE_CHECKING
+
+from laborlens.recipes.settings import MeasureSettings
+from laborlens.runtime.job import Job
+
+if TYPE_CHECKING:
+    from laborlens.runtime.run import Run
+
+
+def work(run: "Run", settings: MeasureSettings) -> None:
+    from laborlens.recipes import measure
+
+    run.execute(measure.plan(settings).values())
+
+
+JOB = Job("measure", __doc__, MeasureSettings, work)
+
+if __name__ == "__main__":
+    sys.exit(JOB.main(sys.argv[1:]))

@@ -1,0 +1,22 @@
+"""From postings to the index, its effect on hiring, forecasts, warnings and a report."""
+
+import sys
+from typing import TYPE_CHECKING
+
+from laborlens.recipes.settings import PipelineSettings
+from laborlens.runtime.job import Job
+
+if TYPE_CHECKING:
+    from laborlens.runtime.run import Run
+
+
+def work(run: "Run", settings: PipelineSettings) -> None:
+    from laborlens.recipes import pipeline
+
+    run.execute(pipeline.plan(settings).values())
+
+
+JOB = Job("pipeline", __doc__, PipelineSettings, work)
+
+if __name__ == "__main__":
+    sys.exit(JOB.main(sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""Stages chained in order. Only recipes join subjects, and only through tables."""

@@ -1,0 +1,109 @@
+"""The pipeline on a synthetic economy, and a comparison of what it finds with what was planted."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+
+from laborlens.recipes import pipeline
+from laborlens.recipes.ingest import Plan
+from laborlens.recipes.settings import DemoSettings, PipelineSettings
+from laborlens.runtime import storage
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.output import Output
+from laborlens.runtime.stage import Stage, Summary
+from laborlens.runtime.workspace import Workspace
+from laborlens.simulation import economy, web, wording
+from laborlens.simulation.settings import EconomySettings
+
+
+def simulation(settings: DemoSettings) -> Stage:
+    return Stage("simulate", 1, simulate, {"settings": settings.economy, "seed": settings.seed})
+
+
+def plan(settings: DemoSettings, simulated: Output) -> Plan:
+    """The pipeline reads the generated files as it would a user's."""
+    files = {
+        "input": str(simulated.folder / "postings.nq.gz"),
+        "gold": settings.gold or str(simulated.folder / "gold.csv"),
+    }
+    teacher = settings.teacher
+    if not (teacher.labels or teacher.url):
+        teacher = teacher.model_copy(update={"labels": str(simulated.folder / "generator-labels.csv")})
+    stages = pipeline.analysis(
+        PipelineSettings(**dict(settings.model_dump(exclude={"economy"}), **files, teacher=teacher))
+    )
+    found = {name: stages[name] for name in ("firms", "dedupe", "index", "effects")}
+    stages["truth"] = Stage("truth", 1, compare, {"simulated": simulation(settings), **found})
+    return stages | pipeline.report(stages)
+
+
+def simulate(work: Workspace, settings: EconomySettings, seed: int) -> Summary:
+    world = economy.simulate(settings, seed)
+    rng = np.random.default_rng([seed, 1])
+    names = wording.firm_names(rng, settings.firms)
+    if len(world.postings) < settings.labels + settings.gold:
+        raise UserError(
+            "The economy has fewer postings than economy.labels and economy.gold ask for. Lower them."
+        )
+    pages = web.advertise(world.postings, names, rng)
+    quads = "".join(web.nquads(pages)).encode()
+    storage.write_bytes(work.folder / "postings.nq.gz", gzip.compress(quads, compresslevel=1, mtime=0))
+    originals = pages[pages.kind == "original"][["employer", "title", "text", "aife", "task"]]
+    files = {
+        "generator-labels.csv": originals.head(settings.labels),
+        "gold.csv": originals.tail(settings.gold),
+        "intensity.csv": world.intensity,
+        "spellings.csv": pages[["employer", "firm"]].drop_duplicates("employer"),
+    }
+    for name, table in files.items():
+        storage.write_bytes(work.folder / name, table.to_csv(index=False).encode())
+    return Summary(
+        f"{len(pages):,} synthetic web pages of {settings.firms:,} firms over {settings.years} years",
+        facts={
+            "effects": economy.planted_effects(settings),
+            "firms": world.postings.firm.nunique(),
+            "copies": int((pages.kind == "copy").sum()),
+        },
+    )
+
+
+def compare(
+    work: Workspace, simulated: Output, firms: Output, dedupe: Output, index: Output, effects: Output
+) -> Summary:
+    def truth(name: str) -> pd.DataFrame:
+        with (simulated.folder / name).open("rb") as file:
+            return pd.read_csv(file)
+
+    true_firms = index.frame("index").merge(truth("spellings.csv"), on="employer")
+    scores = true_firms.merge(truth("intensity.csv"), on=["firm", "year"], suffixes=("", "_true"))
+    planted, headline = simulated.facts["effects"], effects.facts["headline"]
+    rows = [
+        ("Firms", f"{simulated.facts['firms']:,}", f"{firms.facts['firms']:,}"),
+        ("Duplicates", f"{simulated.facts['copies']:,}", f"{dedupe.rows('duplicates'):,}"),
+        (
+            "Mean AI intensity",
+            f"{scores.aife_true.mean():.2f}",
+            f"{scores.aife.mean():.2f} (r = {scores.aife.corr(scores.aife_true):.2f} by firm-year)",
+        ),
+    ]
+    for outcome, found in headline.items():
+        interval = "{:+.2f} [{:+.2f}, {:+.2f}]".format(
+            *(100 * found[end] for end in ("estimate", "low", "high"))
+        )
+        rows.append((f"Effect on the {outcome} share, points", f"{100 * planted[outcome]:+.2f}", interval))
+    routine = headline.get("routine")
+    contains = bool(routine and routine["low"] <= planted["routine"] <= routine["high"])
+    excludes_zero = bool(routine and not routine["low"] <= 0 <= routine["high"])
+    verdict = f"{'contains' if contains else 'misses'} the planted effect and {'excludes' if excludes_zero else 'includes'} zero"
+    return Summary(
+        f"the routine share's interval {verdict}"
+        if routine
+        else "no effect on the routine share was estimated",
+        facts={
+            "contains_planted": contains,
+            "excludes_zero": excludes_zero,
+            "rows": [dict(zip(("what", "planted", "recovered"), row, strict=True)) for row in rows],
+        },
+        notes=[f"{what}: planted {true}, recovered {found}" for what, true, found in rows],
+    )

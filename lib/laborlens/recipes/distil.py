@@ -1,0 +1,174 @@
+"""The student: trained on the teacher's labels or reused, then checked and calibrated."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+import pyarrow as pa
+from upath import UPath
+
+from laborlens.aife import calibration, sampling
+from laborlens.aife.distributed import Pool, score_shards
+from laborlens.aife.settings import StudentSettings
+from laborlens.recipes import teach
+from laborlens.recipes.ingest import Plan
+from laborlens.recipes.settings import MeasureSettings
+from laborlens.runtime import models, storage
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.folder import RunFolder
+from laborlens.runtime.ledger import Ledger
+from laborlens.runtime.output import Output
+from laborlens.runtime.settings import Device
+from laborlens.runtime.sources import Source
+from laborlens.runtime.stage import Resource, Stage, Summary
+from laborlens.runtime.workspace import Shard, Workspace
+from laborlens.training import distributed
+from laborlens.training.settings import Precision
+
+if TYPE_CHECKING:
+    from laborlens.aife.scorer import Scorer
+    from laborlens.training.task import Task
+
+# Enough to know a correlation to two decimals.
+_CHECKED_LABELS = 5000
+
+
+@dataclass(frozen=True)
+class SavedStudent:
+    folder: UPath
+
+    def identity(self) -> str:
+        return models.folder_hash(self.folder)
+
+
+def plan(settings: MeasureSettings, ingested: Plan, pool: Pool) -> Plan:
+    gold = teach.find_gold(settings)
+    if settings.student.path:
+        stages = {
+            "student": Stage("student", 1, reuse_student, {"saved": _find_student(settings.student.path)})
+        }
+    else:
+        stages = teach.plan(settings, ingested, gold)
+        arguments = {
+            "teacher": stages["teacher"],
+            "encoder": models.pin(settings.student.model, settings.student.revision, "student.model"),
+            "settings": settings.student,
+            "precision": settings.precision,
+            "seed": settings.seed,
+            "device": Resource(settings.device),
+        }
+        needs = distributed.needs(settings.student.training.workers, settings.device)
+        stages["student"] = Stage("student", 1, train_student, arguments, needs)
+    checking = {
+        "student": stages["student"],
+        "gold": gold,
+        "precision": settings.precision,
+        "pool": Resource(pool),
+    }
+    return stages | {"calibrate": Stage("calibrate", 1, calibrate, checking, pool.needs())}
+
+
+def train_student(
+    work: Workspace,
+    teacher: Output,
+    encoder: models.Pretrained,
+    settings: StudentSettings,
+    precision: Precision,
+    seed: int,
+    device: Device,
+) -> Summary:
+    def split() -> tuple[pd.DataFrame, pd.DataFrame]:
+        labels = teacher.frame("labels")
+        held_out = sampling.held_out(labels, settings.validation_share, seed)
+        return labels[~held_out], labels[held_out]
+
+    def make_task() -> "Task":
+        from laborlens.aife.distillation import task
+
+        return task(*split(), encoder, settings, seed)
+
+    train, validation = split()
+    if train.empty:
+        raise UserError(
+            "All labels are of one firm, so none is left to validate the student on. Label more firms."
+        )
+    losses = distributed.train(work, make_task, settings.training, precision, device, seed)
+    work.write(held_out=validation.head(_CHECKED_LABELS))
+    return Summary(
+        f"{encoder.identity()['model']} on {len(train):,} labels; "
+        f"epoch {losses['best_epoch']} of {settings.training.epochs} was best",
+        [
+            Ledger(
+                "labels",
+                teacher.rows("labels"),
+                len(train),
+                {"held out for validation, by firm": len(validation)},
+            )
+        ],
+        storage.read_json(work.folder / "model" / "student.json") | {"losses": losses},
+    )
+
+
+def reuse_student(work: Workspace, saved: SavedStudent) -> Summary:
+    """A copy, so that this run stays whole when the other is moved."""
+    for name in storage.files_under(saved.folder):
+        storage.copy(saved.folder / name, work.folder / "model" / name)
+    about = storage.read_json(saved.folder / "student.json")
+    return Summary(f"reusing a trained {about['encoder']['model']}", facts=about)
+
+
+def calibrate(
+    work: Workspace, student: Output, gold: list[Source], precision: Precision, pool: Pool
+) -> Summary:
+    sets = {"held_out": student.frame("held_out")} if "held_out" in student.manifest["tables"] else {}
+    ledgers = []
+    if gold:
+        sieve = teach.clean_labels(gold)
+        sets["gold"], ledgers = sieve.rows, [sieve.ledger()]
+
+    def score(scorer: "Scorer", name: str) -> Shard:
+        columns = scorer(sets[name].title.fillna("").tolist(), sets[name].text.tolist())
+        return Shard({"checks": pa.table(columns).drop_columns(["tokens", "embedding"])})
+
+    score_shards(work, list(sets), score, student.folder / "model", precision, pool)
+    raw = {name: Output(work.folder).shard("checks", name).to_pandas() for name in sets}
+    # Before calibration, since afterwards the gold set would be judging its own fit.
+    agreement = {
+        name: calibration.agreement(sets[name], calibration.apply(calibration.IDENTITY, raw[name]))
+        for name in sets
+    }
+    knots = (
+        calibration.fit(raw["gold"].raw.to_numpy(), sets["gold"].aife.to_numpy())
+        if gold
+        else calibration.IDENTITY
+    )
+    if len(set(knots["aife"])) == 1:
+        raise UserError(
+            "The student's scores do not rise with the gold ones, so calibration would make them all equal. Check gold= and the labels."
+        )
+    return Summary(
+        f"isotonic, on {len(sets['gold']):,} gold postings"
+        if gold
+        else "no gold set: scores stay on the teacher's scale",
+        ledgers,
+        {"knots": knots, "calibrated": bool(gold), "agreement": agreement},
+        [_in_words(name, figures) for name, figures in agreement.items()],
+    )
+
+
+def _in_words(name: str, figures: dict[str, Any]) -> str:
+    shown = ", ".join(
+        f"{key} {figures[key]:.2f}" for key in ("r", "mae", "kappa") if figures[key] is not None
+    )
+    return f"Uncalibrated student against {figures['n']:,} {name.replace('_', '-')} labels: {shown}"
+
+
+def _find_student(path: str) -> SavedStudent:
+    run = RunFolder(path)
+    folders = [run.path, run.path / "model", *(output.folder / "model" for output in run.finished())]
+    for folder in folders:
+        if (folder / "student.json").exists() and (folder / "heads.safetensors").exists():
+            return SavedStudent(folder)
+    raise UserError(
+        f"student.path={path} holds no trained student. Give the out= folder of a run that trained one."
+    )

@@ -1,0 +1,96 @@
+"""From postings to the firm-year index: teacher, student, scores, index."""
+
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laborlens.aife import calibration, index
+from laborlens.aife.distributed import Pool, score_shards
+from laborlens.recipes import census, distil, ingest
+from laborlens.recipes.ingest import Plan
+from laborlens.recipes.settings import MeasureSettings
+from laborlens.runtime.ledger import Ledger, Sieve
+from laborlens.runtime.output import Output
+from laborlens.runtime.schemas import SCHEMAS
+from laborlens.runtime.shards import map_shards
+from laborlens.runtime.stage import Resource, Stage, Summary
+from laborlens.runtime.workspace import Shard, Workspace, prefixed
+from laborlens.training.settings import Precision
+
+if TYPE_CHECKING:
+    from laborlens.aife.scorer import Scorer
+
+_CARRIED = ["posting_id", "source_id", "firm_id", "year", "country", "sector", "duplicate_group"]
+
+
+def plan(settings: MeasureSettings) -> Plan:
+    pool = Pool(settings.device, settings.scoring)
+    stages = ingest.plan(settings, required=[["text"], ["employer"], ["posted", "year"]])
+    counting = {"dedupe": stages["dedupe"], "minimum": settings.min_postings, "stated": settings.whole_years}
+    stages["census"] = Stage("census", 1, census.count_firms, counting)
+    stages |= distil.plan(settings, stages, pool)
+    scoring = {"dedupe": stages["dedupe"], "student": stages["student"], "precision": settings.precision}
+    stages["score"] = Stage("score", 1, score_postings, scoring | {"pool": Resource(pool)}, pool.needs())
+    indexing = {name: stages[name] for name in ("score", "calibrate", "firms")}
+    stages["index"] = Stage("index", 1, build_index, indexing | {"seed": settings.seed})
+    return stages
+
+
+def score_postings(
+    work: Workspace, dedupe: Output, student: Output, precision: Precision, pool: Pool
+) -> Summary:
+    def score(scorer: "Scorer", shard: str) -> Shard:
+        postings = dedupe.shard("postings", shard, [*_CARRIED, "title", "text"])
+        columns = scorer(postings["title"].to_pylist(), postings["text"].to_pylist())
+        cut = int((columns["tokens"].to_numpy() > scorer.token_limit).sum())
+        scored = pa.table({name: postings[name] for name in _CARRIED} | columns)
+        return Shard({"raw_scores": scored}, {"scored": scored.num_rows, "cut": cut})
+
+    # The largest first, so that no actor is left alone with one at the end.
+    sizes = dedupe.manifest["tables"]["postings"]
+    score_shards(
+        work, sorted(sizes, key=sizes.get, reverse=True), score, student.folder / "model", precision, pool
+    )
+    counts, limit = work.counts(), student.facts["token_limit"]
+    return Summary(
+        f"{counts['scored']:,} postings; {counts['cut']:,} were cut at the encoder's {limit:,} tokens",
+        [Ledger("postings", dedupe.rows("postings"), counts["scored"])],
+        {"cut": counts["cut"], "token_limit": limit},
+    )
+
+
+def build_index(work: Workspace, score: Output, calibrate: Output, firms: Output, seed: int) -> Summary:
+    knots = calibrate.facts["knots"]
+    columns = [name for name in SCHEMAS["raw_scores"].names if name not in ("tokens", "embedding")]
+
+    def summarise(shard: str) -> Shard:
+        scores = calibration.apply(knots, score.shard("raw_scores", shard, columns).to_pandas())
+        sieve = Sieve(scores, "postings")
+        sieve.drop(sieve.rows.firm_id.isna(), "unknown employer")
+        sieve.drop(sieve.rows.year.isna(), "no year")
+        firm_years = index.build(sieve.rows)
+        names = pa.concat_tables(firms.stream("employers", ["firm_id", "firm"]))
+        at = pc.index_in(
+            pa.array(firm_years.firm_id.tolist(), pa.string()), names["firm_id"].combine_chunks()
+        )
+        firm_years["employer"] = names["firm"].take(at).to_pylist()
+        counts = {
+            "placed": len(sieve.rows),
+            "firms": firm_years.firm_id.nunique(),
+            "firm-years": len(firm_years),
+        }
+        dropped = {f"dropped:{reason}": rows for reason, rows in sieve.ledger().dropped.items()}
+        return Shard(
+            {"scores": scores, "index": firm_years, "halves": index.halves(sieve.rows, seed)},
+            counts | dropped,
+        )
+
+    map_shards(work, score.shards("raw_scores"), summarise)
+    work.publish("index")
+    counts = work.counts()
+    return Summary(
+        f"{counts['firm-years']:,} firm-years of {counts['firms']:,} firms, from {counts['placed']:,} postings",
+        [Ledger("postings", score.rows("raw_scores"), counts["placed"], prefixed(counts, "dropped"))],
+        {"firms": counts["firms"]},
+    )
