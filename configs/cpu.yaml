@@ -4,8 +4,8 @@ precision: fp32
 student:
   model: sentence-transformers/all-MiniLM-L6-v2
   training:
-    epochs: 3
-    batch_size: 16
+    epochs: 4
+    batch_size: 8
     learning_rate: 1.0e-4
     micro_batch: 4
 scoring:

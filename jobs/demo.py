@@ -17,9 +17,7 @@ def work(run: "Run", settings: DemoSettings) -> None:
     if run.output(simulation).is_finished():
         run.execute(demo.plan(settings, run.output(simulation)).values())
     else:
-        run.terminal.note(
-            "The stages of the pipeline job would then run on its files, with no teacher to pay."
-        )
+        run.terminal.note("The stages of the pipeline job would then run on its files, with no teacher to pay.")
 
 
 JOB = Job("demo", __doc__, DemoSettings, work, base_configs=["demo"])

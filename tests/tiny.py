@@ -59,16 +59,12 @@ def labels(size, seed=0):
         task, level = rng.choice(list(WORDS)), int(rng.integers(5))
         words = [*rng.choice(FILLER[:-1], rng.integers(3, 12)), WORDS[task], *["neural"] * level]
         text = " ".join(rng.permutation(words))
-        rows.append(
-            {"posting_id": str(number), "title": "", "text": text, "aife": 2.0 * level, "task": str(task)}
-        )
+        rows.append({"posting_id": str(number), "title": "", "text": text, "aife": 2.0 * level, "task": str(task)})
     return pd.DataFrame(rows)
 
 
 def encoder_task(folder, train=25):
-    return distillation.task(
-        labels(train), labels(7, seed=1), pin(folder, None, "model"), StudentSettings(), seed=0
-    )
+    return distillation.task(labels(train), labels(7, seed=1), pin(folder, None, "model"), StudentSettings(), seed=0)
 
 
 def llama_task(folder, train=25):
@@ -88,9 +84,7 @@ def llama_task(folder, train=25):
     def loss(model, batch):
         real = batch["attention_mask"][:, 1:].bool()
         logits = model(**batch).logits[:, :-1][real].float()
-        return torch.nn.functional.cross_entropy(
-            logits, batch["input_ids"][:, 1:][real], reduction="sum"
-        ), len(logits)
+        return torch.nn.functional.cross_entropy(logits, batch["input_ids"][:, 1:][real], reduction="sum"), len(logits)
 
     return Task(
         build=lambda: AutoModelForCausalLM.from_pretrained(folder),

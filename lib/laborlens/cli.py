@@ -42,9 +42,7 @@ def _utility(command: str, arguments: Sequence[str]) -> None:
         case "status", _:
             raise UserError("Usage: laborlens status DIR")
         case _:
-            raise UserError(
-                f"Unknown command {command}. {suggestion(command, [*laborlens.JOBS, 'export', 'status'])}"
-            )
+            raise UserError(f"Unknown command {command}. {suggestion(command, [*laborlens.JOBS, 'export', 'status'])}")
 
 
 def _export(out: str, table: str, file: str) -> None:

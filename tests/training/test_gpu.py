@@ -26,9 +26,7 @@ def one_rank(tmp_path_factory):
             "NCCL_SOCKET_IFNAME": "lo",
         }.items():
             patch.setenv(name, value)
-        dist.init_process_group(
-            "nccl", f"file://{tmp_path_factory.mktemp('group')}/store", rank=0, world_size=1
-        )
+        dist.init_process_group("nccl", f"file://{tmp_path_factory.mktemp('group')}/store", rank=0, world_size=1)
         yield
         dist.destroy_process_group()
 

@@ -14,9 +14,7 @@ from laborlens.training.loop import fit
 from laborlens.training.settings import TrainingSettings
 
 # 25 examples in updates of 12: three passes on each of two ranks, and a last update that leaves one rank idle.
-SETTINGS = TrainingSettings(
-    epochs=2, batch_size=12, micro_batch=2, learning_rate=1e-3, workers=2, checkpoint_steps=1
-)
+SETTINGS = TrainingSettings(epochs=2, batch_size=12, micro_batch=2, learning_rate=1e-3, workers=2, checkpoint_steps=1)
 TASKS = {"encoder": tiny.encoder_task, "llama": tiny.llama_task}
 ZERO = [0, 1, 2, 3]
 
@@ -47,9 +45,7 @@ def trained(shared_ray, root):
         for kind, make_task in tasks.items():
             task = make_task(str(root / kind))
             for zero in stages:
-                train = partial(
-                    fit, settings=settings.model_copy(update={"zero": zero}), precision="fp32", seed=0
-                )
+                train = partial(fit, settings=settings.model_copy(update={"zero": zero}), precision="fp32", seed=0)
                 train(task, folder=UPath(root / f"{kind}-{zero}"))
                 again = UPath(root / f"{kind}-{zero}-resumed")
                 # The first epoch makes 9 passes and its validation 2, so this is in the second epoch's second update.
@@ -67,9 +63,7 @@ def trained(shared_ray, root):
             UPath(root / "overfitted"),
         )
 
-    distributed.on_workers(
-        Workspace(UPath(root), UPath(root)), in_each_rank, workers=2, device="cpu", restarts=0
-    )
+    distributed.on_workers(Workspace(UPath(root), UPath(root)), in_each_rank, workers=2, device="cpu", restarts=0)
     return root
 
 
@@ -83,9 +77,7 @@ def test_two_ranks_with_accumulation_reach_the_weights_of_one_plain_process(trai
     assert history(folder)["validation_loss"][-1] == pytest.approx(loss, rel=1e-5)
     torch.testing.assert_close(weights(folder / "model"), weights(tmp_path), atol=2e-5, rtol=0)
     start = weights(trained / kind)
-    moved = [
-        (tensor - start[name]).abs().max() for name, tensor in weights(tmp_path).items() if name in start
-    ]
+    moved = [(tensor - start[name]).abs().max() for name, tensor in weights(tmp_path).items() if name in start]
     assert max(moved) > 100 * 2e-5
 
 

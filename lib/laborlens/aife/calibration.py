@@ -40,7 +40,5 @@ def agreement(labels: pd.DataFrame, scores: pd.DataFrame) -> dict[str, Any]:
         "n": len(labels),
         "r": float(np.corrcoef(truth, predicted)[0, 1]) if varies else None,
         "mae": float(np.abs(truth - predicted).mean()),
-        "kappa": float(cohen_kappa_score(labels.task.tolist(), scores.task.tolist()))
-        if several_classes
-        else None,
+        "kappa": float(cohen_kappa_score(labels.task.tolist(), scores.task.tolist())) if several_classes else None,
     }

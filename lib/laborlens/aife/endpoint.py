@@ -54,9 +54,7 @@ class Endpoint:
             if status in _REFUSALS:
                 return Reply("", 0, 0, reason)
             cure = (
-                f"Set {self._settings.key_variable}"
-                if status in (401, 403)
-                else "Check teacher.url and teacher.model"
+                f"Set {self._settings.key_variable}" if status in (401, 403) else "Check teacher.url and teacher.model"
             )
             raise UserError(
                 f"The teacher failed ({reason}). {cure}, and run again: its replies so far are kept."
@@ -81,9 +79,7 @@ class Endpoint:
             max_tokens=self._settings.max_tokens,
         )
         if not hasattr(completion, "choices"):
-            raise UserError(
-                "teacher.url does not answer as an OpenAI-compatible endpoint. It usually ends in /v1."
-            )
+            raise UserError("teacher.url does not answer as an OpenAI-compatible endpoint. It usually ends in /v1.")
         answer = completion.choices[0].message if completion.choices else None
         text = (answer.content if answer else None) or ""
         usage = completion.usage

@@ -40,9 +40,7 @@ def read_labels(sources: Sequence[Source]) -> Sieve:
                 raise UserError(f"{where}: {row.explanation()}")
             cells = {ours: row.cells[theirs] for ours, theirs in _COLUMNS.match(row.cells).items()}
             texts = {name: to_text(cells.get(name)) for name in ("id", "employer", "title", "text")}
-            records.append(
-                texts | {"aife": _score(cells.get("aife"), where), "task": _task(cells.get("task"), where)}
-            )
+            records.append(texts | {"aife": _score(cells.get("aife"), where), "task": _task(cells.get("task"), where)})
     sieve = Sieve(pd.DataFrame(records, columns=_FIELDS, dtype=object).astype({"aife": float}), "labels")
     sieve.drop(sieve.rows.text.isna(), "no text")
     sieve.drop(sieve.rows.aife.isna() | sieve.rows.task.isna(), "not labelled")

@@ -10,9 +10,7 @@ from laborlens.runtime.hashing import uniform
 UNDATED = 0
 
 
-def candidates(
-    postings: pd.DataFrame, method: str, size: int, per_year: Mapping[int, int], seed: int
-) -> pd.DataFrame:
+def candidates(postings: pd.DataFrame, method: str, size: int, per_year: Mapping[int, int], seed: int) -> pd.DataFrame:
     """One shard's postings that may be drawn, each with its random draw."""
     if method == "longest":
         placed = postings.dropna(subset=["firm_id", "year"])

@@ -32,9 +32,7 @@ class Scorer:
         embeddings = torch.empty(len(texts), width, device=self._device, dtype=torch.float16)
         for indices in by_token_budget(np.minimum(lengths, self.token_limit), self._token_budget):
             batch = self._tokens.batch([sequences[index] for index in indices])
-            scores, logits, pooled = self._model(
-                **{name: tensor.to(self._device) for name, tensor in batch.items()}
-            )
+            scores, logits, pooled = self._model(**{name: tensor.to(self._device) for name, tensor in batch.items()})
             raw[indices] = scores
             probabilities[indices] = logits.softmax(-1)
             embeddings[indices] = torch.nn.functional.normalize(pooled, dim=-1).half()

@@ -34,9 +34,7 @@ class TeacherSettings(Settings):
         if self.url and not self.url.startswith(("http://", "https://")):
             raise ValueError("teacher.url must start with http:// or https://.")
         if self.max_usd and not self.is_priced:
-            raise ValueError(
-                "teacher.max_usd needs teacher.usd_per_million_input and teacher.usd_per_million_output."
-            )
+            raise ValueError("teacher.max_usd needs teacher.usd_per_million_input and teacher.usd_per_million_output.")
         return self
 
     @property

@@ -55,9 +55,7 @@ class Tokens:
         self.limit = getattr(config, "max_position_embeddings", self.tokenizer.model_max_length) - reserved
         self._closing = int(self.tokenizer("")["input_ids"][-1:] != [])
 
-    def encode(
-        self, titles: Sequence[str | None], texts: Sequence[str]
-    ) -> tuple[list[np.ndarray], np.ndarray]:
+    def encode(self, titles: Sequence[str | None], texts: Sequence[str]) -> tuple[list[np.ndarray], np.ndarray]:
         """The ids, and each posting's length before any cut."""
         sequences, lengths = [], []
         for start in range(0, len(texts), 256):
@@ -79,11 +77,7 @@ class Tokens:
 def build(pretrained: Pretrained, pooling: str, dropout: float, seed: int) -> Student:
     config = AutoConfig.from_pretrained(**pretrained.loading())
     config.update(
-        {
-            name: dropout
-            for name, rate in config.to_dict().items()
-            if "dropout" in name and type(rate) is float
-        }
+        {name: dropout for name, rate in config.to_dict().items() if "dropout" in name and type(rate) is float}
     )
     encoder = AutoModel.from_pretrained(
         **pretrained.loading(), config=config, dtype=torch.float32, use_safetensors=True
@@ -97,11 +91,7 @@ def save(
     student: Student, weights: dict[str, torch.Tensor], tokens: Tokens, about: dict[str, Any], folder: Path
 ) -> None:
     """The encoder as a plain `from_pretrained` folder, with the heads and their description beside it."""
-    encoder = {
-        name.removeprefix("encoder."): tensor
-        for name, tensor in weights.items()
-        if name.startswith("encoder.")
-    }
+    encoder = {name.removeprefix("encoder."): tensor for name, tensor in weights.items() if name.startswith("encoder.")}
     # After ZeRO-3 the "original format" would give BERT's layer norms their TensorFlow names.
     student.encoder.save_pretrained(folder, state_dict=encoder, save_original_format=False)
     tokens.tokenizer.save_pretrained(folder)

@@ -96,9 +96,7 @@ def quote(question: Question, characters: int, requests: int, settings: TeacherS
     return f"{line} (capped at ${settings.max_usd:,.2f})" if settings.max_usd else line
 
 
-def _record(
-    answers: Answers, reply: Reply, question: Question, settings: TeacherSettings, trial: int
-) -> None:
+def _record(answers: Answers, reply: Reply, question: Question, settings: TeacherSettings, trial: int) -> None:
     value = question.parse(reply.text)
     answers.values.append(value)
     answers.usd += cost(settings, reply.input_tokens, reply.output_tokens)

@@ -49,7 +49,9 @@ def estimate(
 
 def _obstacle(sample: pd.DataFrame, outcome: str, labels: int, settings: EffectSettings) -> str | None:
     if (firms := sample.firm_id.nunique()) < settings.min_firms:
-        return f"only {firms} firms have enough postings in enough years, and clustered errors need {settings.min_firms}"
+        return (
+            f"only {firms} firms have enough postings in enough years, and clustered errors need {settings.min_firms}"
+        )
     share = (sample[outcome] * sample.postings).sum() / sample.postings.sum()
     if share < settings.min_share:
         return f"{outcome} postings are too rare to measure ({share:.2%} of the sample, under {settings.min_share:.0%})"

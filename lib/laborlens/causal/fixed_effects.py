@@ -32,9 +32,7 @@ def split_sample(sample: pd.DataFrame, outcome: str, level: float) -> dict[str, 
     ).reset_index(drop=True)
     fit = _fit(f"share ~ 1 | firm_effect + year_effect | {TERM} ~ instrument", stacked)
     first_stage = _fit(f"{TERM} ~ instrument | firm_effect + year_effect", stacked)
-    return _row(SPLIT_SAMPLE, outcome, fit, sample, level) | {
-        "first_stage_f": first_stage.tstat()["instrument"] ** 2
-    }
+    return _row(SPLIT_SAMPLE, outcome, fit, sample, level) | {"first_stage_f": first_stage.tstat()["instrument"] ** 2}
 
 
 def paper(sample: pd.DataFrame, outcome: str, level: float) -> dict[str, Any]:

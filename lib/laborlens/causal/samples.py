@@ -59,9 +59,7 @@ def _usable(index: pd.DataFrame, years: Sequence[int], min_postings: int, unit: 
 def _drop_singletons(sieve: Sieve) -> None:
     """A row alone in its fixed effect is fitted exactly, and would only shrink the errors."""
     while True:
-        alone = ~sieve.rows.duplicated("firm_id", keep=False) | ~sieve.rows.duplicated(
-            ["sector", "year"], keep=False
-        )
+        alone = ~sieve.rows.duplicated("firm_id", keep=False) | ~sieve.rows.duplicated(["sector", "year"], keep=False)
         if not alone.any():
             return
         sieve.drop(alone, "alone in its firm or sector-year")

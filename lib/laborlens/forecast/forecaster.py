@@ -52,9 +52,7 @@ def forecast(panel: pd.DataFrame, origin: int, settings: ForecastSettings, seed:
             "model": "tft",
         }
         tables.append(
-            pd.DataFrame(
-                keys | {name: end.clip(*SCORE_RANGE) for name, end in ends.items()} | {"current": current}
-            )
+            pd.DataFrame(keys | {name: end.clip(*SCORE_RANGE) for name, end in ends.items()} | {"current": current})
         )
     return Forecasts(pd.concat(tables, ignore_index=True), horizons)
 
@@ -82,19 +80,13 @@ def _support(data: windows.Windows, origin: int, horizon: int) -> dict[str, obje
     known = data.rows[~np.isnan(data.changes[:, horizon - 1])]
     labels = {role: int((known.role == role).sum()) for role in ("train", "validation", "calibration")}
     short = [
-        f"{labels[role]} for {role} ({least} needed)"
-        for role, least in _MIN_LABELS.items()
-        if labels[role] < least
+        f"{labels[role]} for {role} ({least} needed)" for role, least in _MIN_LABELS.items() if labels[role] < least
     ]
-    refused = (
-        f"too few pairs of a firm's years {horizon} apart by {origin}: {', '.join(short)}" if short else None
-    )
+    refused = f"too few pairs of a firm's years {horizon} apart by {origin}: {', '.join(short)}" if short else None
     return {"origin": origin, "horizon": horizon, **labels, "refused": refused, "unbounded": False}
 
 
-def _margin(
-    data: windows.Windows, predicted: np.ndarray, step: int, origin: int, settings: ForecastSettings
-) -> float:
+def _margin(data: windows.Windows, predicted: np.ndarray, step: int, origin: int, settings: ForecastSettings) -> float:
     """How far the network's own interval must widen, going by firms that it never trained or stopped on."""
     actual = data.changes[:, step]
     rows = (data.rows.role == "calibration").to_numpy() & ~np.isnan(actual)

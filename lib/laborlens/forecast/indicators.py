@@ -95,15 +95,11 @@ def compute(
             earlier[year] = (centre, frontier)
             for origin, matrix in whitenings.items():
                 if year <= origin:
-                    rows.append(
-                        row | {"origin": origin, "distance": _distance((vectors - frontier) @ matrix)}
-                    )
+                    rows.append(row | {"origin": origin, "distance": _distance((vectors - frontier) @ matrix)})
     return pd.DataFrame(rows, columns=SCHEMAS["indicators"].names)
 
 
-def _frontier(
-    everyone: Frontiers, own: Frontiers, cell: Embedded, year: int, least: int
-) -> tuple[str, np.ndarray]:
+def _frontier(everyone: Frontiers, own: Frontiers, cell: Embedded, year: int, least: int) -> tuple[str, np.ndarray]:
     """The mean of other firms' frontier postings: in the sector if it has enough, or else in all sectors."""
     sectors = cell.postings.sector.dropna()
     sector = _sector_key(sectors.mode().iloc[0]) if len(sectors) else ALL_SECTORS

@@ -8,9 +8,7 @@ from laborlens.runtime.settings import Settings
 
 
 class IndicatorSettings(Settings):
-    frontier_score: float = Field(
-        8.0, gt=0, le=10, description="postings with this score or more are the frontier"
-    )
+    frontier_score: float = Field(8.0, gt=0, le=10, description="postings with this score or more are the frontier")
     min_frontier: int = Field(10, ge=1, description="other firms' frontier postings that a sector-year needs")
     components: int = Field(64, ge=1, description="principal components in the distance to the frontier")
 
@@ -37,6 +35,4 @@ class ForecastSettings(Settings):
 
 
 class WarningSettings(Settings):
-    points: float = Field(
-        2.0, ge=0, description="fall of the routine share, in percentage points, to warn of"
-    )
+    points: float = Field(2.0, ge=0, description="fall of the routine share, in percentage points, to warn of")

@@ -22,9 +22,7 @@ _PATIENCE = 5
 _PREDICTION_BATCH = 4096
 
 
-def fit_and_predict(
-    windows: Windows, quantiles: Sequence[float], settings: TftSettings, seed: int
-) -> np.ndarray:
+def fit_and_predict(windows: Windows, quantiles: Sequence[float], settings: TftSettings, seed: int) -> np.ndarray:
     """Trains on the training firms. Returns changes for all windows, as (windows, horizons, quantiles)."""
     torch.manual_seed(seed)
     model = _Forecaster(windows, quantiles, settings)
@@ -58,9 +56,7 @@ class _Forecaster(lightning.LightningModule):
             max_encoder_length=settings.history,
             x_categoricals=list(CATEGORIES),
             static_categoricals=list(CATEGORIES),
-            embedding_sizes={
-                name: (int(windows.categories[:, n].max()) + 1, 4) for n, name in enumerate(CATEGORIES)
-            },
+            embedding_sizes={name: (int(windows.categories[:, n].max()) + 1, 4) for n, name in enumerate(CATEGORIES)},
             x_reals=[*FEATURES, "years_ahead"],
             time_varying_reals_encoder=list(FEATURES),
             time_varying_reals_decoder=["years_ahead"],
@@ -89,10 +85,7 @@ class _Forecaster(lightning.LightningModule):
     def predict(self, rows: np.ndarray) -> torch.Tensor:
         self.eval()
         return torch.cat(
-            [
-                self(rows[start : start + _PREDICTION_BATCH])
-                for start in range(0, len(rows), _PREDICTION_BATCH)
-            ]
+            [self(rows[start : start + _PREDICTION_BATCH]) for start in range(0, len(rows), _PREDICTION_BATCH)]
         )
 
     def training_step(self, batch: torch.Tensor) -> torch.Tensor:

@@ -6,9 +6,7 @@ import unicodedata
 
 from selectolax.lexbor import LexborHTMLParser
 
-_BLOCKS = (
-    "p|br|div|li|ul|ol|h[1-6]|table|tr|td|th|dl|dt|dd|hr|pre|blockquote|section|article|header|footer|center"
-)
+_BLOCKS = "p|br|div|li|ul|ol|h[1-6]|table|tr|td|th|dl|dt|dd|hr|pre|blockquote|section|article|header|footer|center"
 _INLINE = "a|b|i|u|em|strong|span|font|img|sup|sub|small|code|script|style|html|head|body|meta"
 # Only a known tag makes a text HTML. "List<T>", "<50k" and "<jobs@firm.com>" are plain.
 _TAG = re.compile(rf"</(?:{_BLOCKS}|{_INLINE})\s*>|<(?:{_BLOCKS}|img)(?:\s[^<>]*)?/?>", re.IGNORECASE)

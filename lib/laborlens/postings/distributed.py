@@ -55,13 +55,9 @@ def deduplicate(
         pieces = [read.shard("records", name) for name in batch["item"].to_pylist()]
         records = pa.concat_tables([schema.empty_table(), *pieces], promote_options="default")
         employers = _employers(firms)
-        firm_ids = employers["firm_id"].take(
-            pc.index_in(records["employer"], employers["employer"].combine_chunks())
-        )
+        firm_ids = employers["firm_id"].take(pc.index_in(records["employer"], employers["employer"].combine_chunks()))
         numbers = duplicates.shard_numbers(firm_ids.to_pylist(), records["text"].to_pylist(), count)
-        records = records.append_column("firm_id", firm_ids).append_column(
-            "shard", pa.array(numbers, pa.int64())
-        )
+        records = records.append_column("firm_id", firm_ids).append_column("shard", pa.array(numbers, pa.int64()))
         return records.filter(pc.is_in(records["shard"], todo))
 
     def reduce(records: pa.Table) -> dict[str, list[str]]:

@@ -1,7 +1,7 @@
 """Give the spellings of one employer one firm_id. A false merge is worse than a missed one."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import pandas as pd
 from rapidfuzz import process
@@ -14,9 +14,11 @@ from laborlens.runtime.hashing import digest
 Name = tuple[str, ...]
 
 _SHORTEST_MENDED_WORD = 7
+_SHORTEST_WORD_WITH_A_WRONG_LETTER = 10
 # A word that this many names use is vocabulary, such as "technologies", and not someone's name.
 _VOCABULARY = 5
-# Or the right spelling must have this many times the postings of the wrong one.
+# The right spelling must have this many times the postings of the wrong one: over all firms if it is
+# vocabulary, and otherwise in this firm.
 _RARITY = 10
 
 
@@ -46,24 +48,38 @@ def match(spellings: pd.DataFrame, method: str, renamed: Mapping[str, str] | Non
 def typos(postings: Mapping[Name, int]) -> dict[Name, Name]:
     """Names that are another name with one slip in one long word, such as "Acme Technolgies".
 
-    The first word is never mended: that is where Andersen and Anderson differ. Nor is a place or a number.
+    The first word is never mended: that is where one firm differs from the next. Nor is a place or a number.
     """
-    usage = Counter(word for name in postings for word in set(name))
+    names_using: Counter[str] = Counter()
+    postings_using: Counter[str] = Counter()
     alike: dict[tuple[Name, Name], list[str]] = defaultdict(list)
-    for name in postings:
+    for name, count in postings.items():
+        names_using.update(set(name))
+        postings_using.update(dict.fromkeys(name, count))
         for at, word in enumerate(name[1:], 1):
             if len(word) >= _SHORTEST_MENDED_WORD and word.isalpha():
                 alike[name[:at], name[at + 1 :]].append(word)
     mended = {}
     for (before, after), variants in alike.items():
-        for wrong in variants if len(variants) > 1 else []:
-            near = process.extract(wrong, variants, scorer=OSA.distance, score_cutoff=1, limit=3)
-            others = [word for word, _, _ in near if word != wrong]
-            if len(others) != 1 or others[0][0] != wrong[0] or is_place(wrong):
-                continue
-            right = others[0]
+        for wrong, right in _slips(variants):
             typo, proper = (*before, wrong, *after), (*before, right, *after)
-            is_vocabulary = usage[right] >= _VOCABULARY * usage[wrong] and not is_place(right)
-            if is_vocabulary or (usage[wrong] == 1 and postings[proper] >= _RARITY * postings[typo]):
+            if names_using[right] >= _VOCABULARY:
+                is_rare = postings_using[right] >= _RARITY * postings_using[wrong]
+            else:
+                is_rare = postings[proper] >= _RARITY * postings_using[wrong]
+            if is_rare:
                 mended[typo] = proper
     return {typo: proper for typo, proper in mended.items() if proper not in mended}
+
+
+def _slips(variants: list[str]) -> Iterator[tuple[str, str]]:
+    """Pairs of a word and the only other that it could be a slip for."""
+    for word in variants if len(variants) > 1 else []:
+        near = process.extract(word, variants, scorer=OSA.distance, score_cutoff=1, limit=3)
+        others = [other for other, _, _ in near if other != word]
+        if len(others) != 1 or others[0][0] != word[0] or is_place(word) or is_place(others[0]):
+            continue
+        # One letter for another is how surnames differ: Andersen and Anderson.
+        swaps_a_letter = len(word) == len(others[0]) and sorted(word) != sorted(others[0])
+        if not swaps_a_letter or len(word) >= _SHORTEST_WORD_WITH_A_WRONG_LETTER:
+            yield word, others[0]

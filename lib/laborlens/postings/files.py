@@ -85,6 +85,4 @@ def _needs_order(row: Row, column: str) -> bool:
 
 def _date_order(source: Source, columns: Columns, settings: ReadSettings, column: str) -> DateOrder | None:
     rows = (row for row in read_rows(source, columns, settings) if isinstance(row, Row))
-    return column_order(
-        ((row.place, row.cells.get(column)) for row in rows), f"Column {column} of {source.name}"
-    )
+    return column_order(((row.place, row.cells.get(column)) for row in rows), f"Column {column} of {source.name}")

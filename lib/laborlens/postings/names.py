@@ -33,7 +33,7 @@ _PLACEHOLDER = re.compile(
 )
 # Remarks that never tell two employers apart. Others in brackets may: "Ministry of Health (Kenya)".
 _REMARK = re.compile(
-    r"(?:yc|y ?combinator|techstars|series [a-f]|formerly|previously|fka|f/k/a|aka|acquired|part of|now part|remote|stealth"
+    r"(?:yc|y ?combinator|techstars|series [a-f]|formerly|previously|fka|f/k/a|aka|acquired|part of|now part|remote|(?:in )?stealth"
     r"|https?|www)\b.*|[swfx]\d\d|yc[swfx]\d\d|\S+\.[a-z]{2,6}/?"
 )
 _WEB_ADDRESS = re.compile(r"(?:https?://)?(?:www\.)?([\w-]+(?:\.[\w-]+)+)(/\S*)?")
@@ -65,11 +65,7 @@ def _without_remarks(name: str) -> str:
         before, remark = words(name[: match.start()]), match[1].strip()
         initials = "".join(word[0] for word in before if word not in ("of", "and", "for", "the"))
         is_placeholder = _PLACEHOLDER.fullmatch(" ".join(before))
-        return (
-            " "
-            if before and (_REMARK.fullmatch(remark) or remark == initials or is_placeholder)
-            else match[0]
-        )
+        return " " if before and (_REMARK.fullmatch(remark) or remark == initials or is_placeholder) else match[0]
 
     return re.sub(r"[(\[]([^()\[\]]*)[)\]]", replace, name)
 

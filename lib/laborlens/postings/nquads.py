@@ -1,5 +1,6 @@
 """N-Quads as Web Data Commons writes them: one graph to a web page, with the page's quads together."""
 
+import re
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
@@ -14,6 +15,8 @@ from laborlens.runtime.tables.rows import Reject
 MAX_PAGE_BYTES = 2**28
 _RDF_TYPE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"
 _BLOCK_LINES = 256
+# Sites write tags such as en_US, which even lenient parsing refuses. We have no use for any.
+_LANGUAGE_TAG = re.compile(rb'"@[^"<>]{0,100}(?=\s<[^<>]*>\s*\.\s*$)')
 
 NumberedQuad = tuple[int, Any]
 
@@ -28,9 +31,7 @@ def chunks(source: Source, size: int) -> Iterator[tuple[int, bytes]]:
                 yield line, buffer[:cut]
                 line, buffer = line + buffer.count(b"\n", 0, cut), buffer[cut:]
             elif len(buffer) > MAX_PAGE_BYTES:
-                raise UserError(
-                    f"{source.name} has a page of over 256 MB from line {line}. Give each page a graph."
-                )
+                raise UserError(f"{source.name} has a page of over 256 MB from line {line}. Give each page a graph.")
     unfinished = buffer.rpartition(b"\n")[2]
     if unfinished and isinstance(next(quads(unfinished), None), Reject):
         raise source.cut_short()
@@ -40,9 +41,7 @@ def chunks(source: Source, size: int) -> Iterator[tuple[int, bytes]]:
 
 def quads(data: bytes, first_line: int = 1) -> Iterator[NumberedQuad | Reject]:
     """Lenient about IRIs and language tags, as crawled data demands. A bad line costs only itself."""
-    lines = [
-        (number, line) for number, line in enumerate(data.split(b"\n"), first_line) if _has_content(line)
-    ]
+    lines = [(number, line) for number, line in enumerate(data.split(b"\n"), first_line) if _has_content(line)]
     for start in range(0, len(lines), _BLOCK_LINES):
         block = lines[start : start + _BLOCK_LINES]
         try:
@@ -55,7 +54,7 @@ def quads(data: bytes, first_line: int = 1) -> Iterator[NumberedQuad | Reject]:
             continue
         for number, line in block:
             try:
-                yield from [(number, quad) for quad in _parse(line)]
+                yield from [(number, quad) for quad in _parse(_LANGUAGE_TAG.sub(b'"', line))]
             except SyntaxError as error:
                 yield Reject(f"line {number}", "malformed quad", error.msg.partition(": ")[2][:200])
 

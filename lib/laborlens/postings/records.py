@@ -82,14 +82,10 @@ class _Collector:
         if not postings:
             self.reject(Reject(place, "no JobPosting on the page"))
         for number, posting in enumerate(postings, 1):
-            self.add(
-                f"{place}, posting {number}" if len(postings) > 1 else place, schema_org.fields(posting), {}
-            )
+            self.add(f"{place}, posting {number}" if len(postings) > 1 else place, schema_org.fields(posting), {})
 
     def add(self, place: str, fields: Mapping[str, Any], others: Mapping[str, Any]) -> None:
-        texts = {
-            name: _text(fields.get(name)) for name in ("text", "title", "employer", "location", "sector")
-        }
+        texts = {name: _text(fields.get(name)) for name in ("text", "title", "employer", "location", "sector")}
         if any(text and len(text) > MAX_CHARACTERS for text in texts.values()):
             return self.reject(Reject(place, f"a field of over {MAX_CHARACTERS:,} characters"))
         if not (text := plain_text(texts.pop("text") or "")):
@@ -100,19 +96,13 @@ class _Collector:
             "source_id": to_text(fields.get("source_id")),
             "where": f"{self._file}, {place}",
         }
-        record |= (
-            self._when(fields)
-            | fields["pay"]
-            | {"country": _country(fields.get("country"), record["location"])}
-        )
+        record |= self._when(fields) | fields["pay"] | {"country": _country(fields.get("country"), record["location"])}
         for name, cell in others.items():
             column = f"input_{name}" if name in _RESERVED else name
             self._other_columns[column] = None
             record[column] = to_text(cell)
         self._records.append(record)
-        self._counts.update(
-            ["found", "records", *(f"has:{name}" for name in COVERED if record.get(name) is not None)]
-        )
+        self._counts.update(["found", "records", *(f"has:{name}" for name in COVERED if record.get(name) is not None)])
         return None
 
     def shard(self) -> Shard:

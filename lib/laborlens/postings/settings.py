@@ -32,9 +32,7 @@ class EmployerSettings(Settings):
 
 
 class DedupeSettings(Settings):
-    repost_similarity: float = Field(
-        0.7, ge=0.5, le=1, description="Jaccard similarity that makes an edited repost"
-    )
+    repost_similarity: float = Field(0.7, ge=0.5, le=1, description="Jaccard similarity that makes an edited repost")
     shard_rows: int | None = Field(None, ge=1, description="postings in a shard; by default 2,000 to 50,000")
 
     def shards(self, postings: int) -> int:

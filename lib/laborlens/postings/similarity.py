@@ -13,17 +13,13 @@ from laborlens.postings.clean import words
 # 32 bands of 4 propose a pair at similarity 0.7 with probability 0.9998, and at 0.5 with 0.87.
 _HASHES, _BAND = 128, 4
 # Fixed for ever: other constants would regroup the postings of runs that users have stored.
-_ODD = np.array(
-    [zlib.crc32(b"laborlens %d" % n) * 0x9E3779B97F4A7C15 % 2**64 | 1 for n in range(_HASHES)], np.uint64
-)
+_ODD = np.array([zlib.crc32(b"laborlens %d" % n) * 0x9E3779B97F4A7C15 % 2**64 | 1 for n in range(_HASHES)], np.uint64)
 # Within a band's bucket each text meets this many neighbours, which keeps the work linear.
 _NEIGHBOURS = 4
 
 
 def signature(tokens: Sequence[str]) -> np.ndarray:
-    codes = np.array(
-        [zlib.crc32(token.encode()) for token in tokens] + [0] * (3 - len(tokens)), dtype=np.uint64
-    )
+    codes = np.array([zlib.crc32(token.encode()) for token in tokens] + [0] * (3 - len(tokens)), dtype=np.uint64)
     runs = codes[:-2] * _ODD[0] + codes[1:-1] * _ODD[1] + codes[2:] * _ODD[2]
     runs ^= runs >> np.uint64(32)
     return ((runs[:, None] * _ODD).min(axis=0) >> np.uint64(24)).astype(np.uint32)
@@ -58,9 +54,7 @@ def resembles_any(signed: np.ndarray, references: np.ndarray, threshold: float) 
     found = np.zeros(len(signed), dtype=bool)
     for ours, theirs in zip(_bands(signed), _bands(references), strict=True):
         pairs = (
-            pd.DataFrame({"band": ours})
-            .reset_index()
-            .merge(pd.DataFrame({"band": theirs}).reset_index(), on="band")
+            pd.DataFrame({"band": ours}).reset_index().merge(pd.DataFrame({"band": theirs}).reset_index(), on="band")
         )
         left, right = pairs.index_x.to_numpy(), pairs.index_y.to_numpy()
         found[left[_are_close(signed, left, references, right, threshold)]] = True

@@ -39,8 +39,6 @@ def _spans(per_month: Mapping[str, int]) -> dict[int, tuple[int, int]]:
         counts[int(key[:4])][int(key[5:])] = postings
     spans = {}
     for year, months in counts.items():
-        covered = [
-            month for month, postings in months.items() if postings >= _STRAY * sum(months.values()) / 12
-        ]
+        covered = [month for month, postings in months.items() if postings >= _STRAY * sum(months.values()) / 12]
         spans[year] = (min(covered), max(covered))
     return spans

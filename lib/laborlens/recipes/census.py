@@ -8,9 +8,7 @@ from laborlens.runtime.stage import Summary
 from laborlens.runtime.workspace import Workspace
 
 
-def count_firms(
-    work: Workspace, dedupe: Output, minimum: MinPostings, stated: tuple[int, int] | None
-) -> Summary:
+def count_firms(work: Workspace, dedupe: Output, minimum: MinPostings, stated: tuple[int, int] | None) -> Summary:
     activity = dedupe.frame("activity")
     if activity.empty:
         raise UserError(

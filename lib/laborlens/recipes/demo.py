@@ -43,9 +43,7 @@ def simulate(work: Workspace, settings: EconomySettings, seed: int) -> Summary:
     rng = np.random.default_rng([seed, 1])
     names = wording.firm_names(rng, settings.firms)
     if len(world.postings) < settings.labels + settings.gold:
-        raise UserError(
-            "The economy has fewer postings than economy.labels and economy.gold ask for. Lower them."
-        )
+        raise UserError("The economy has fewer postings than economy.labels and economy.gold ask for. Lower them.")
     pages = web.advertise(world.postings, names, rng)
     quads = "".join(web.nquads(pages)).encode()
     storage.write_bytes(work.folder / "postings.nq.gz", gzip.compress(quads, compresslevel=1, mtime=0))
@@ -88,18 +86,14 @@ def compare(
         ),
     ]
     for outcome, found in headline.items():
-        interval = "{:+.2f} [{:+.2f}, {:+.2f}]".format(
-            *(100 * found[end] for end in ("estimate", "low", "high"))
-        )
+        interval = "{:+.2f} [{:+.2f}, {:+.2f}]".format(*(100 * found[end] for end in ("estimate", "low", "high")))
         rows.append((f"Effect on the {outcome} share, points", f"{100 * planted[outcome]:+.2f}", interval))
     routine = headline.get("routine")
     contains = bool(routine and routine["low"] <= planted["routine"] <= routine["high"])
     excludes_zero = bool(routine and not routine["low"] <= 0 <= routine["high"])
     verdict = f"{'contains' if contains else 'misses'} the planted effect and {'excludes' if excludes_zero else 'includes'} zero"
     return Summary(
-        f"the routine share's interval {verdict}"
-        if routine
-        else "no effect on the routine share was estimated",
+        f"the routine share's interval {verdict}" if routine else "no effect on the routine share was estimated",
         facts={
             "contains_planted": contains,
             "excludes_zero": excludes_zero,

@@ -44,9 +44,7 @@ class SavedStudent:
 def plan(settings: MeasureSettings, ingested: Plan, pool: Pool) -> Plan:
     gold = teach.find_gold(settings)
     if settings.student.path:
-        stages = {
-            "student": Stage("student", 1, reuse_student, {"saved": _find_student(settings.student.path)})
-        }
+        stages = {"student": Stage("student", 1, reuse_student, {"saved": _find_student(settings.student.path)})}
     else:
         stages = teach.plan(settings, ingested, gold)
         arguments = {
@@ -89,9 +87,7 @@ def train_student(
 
     train, validation = split()
     if train.empty:
-        raise UserError(
-            "All labels are of one firm, so none is left to validate the student on. Label more firms."
-        )
+        raise UserError("All labels are of one firm, so none is left to validate the student on. Label more firms.")
     losses = distributed.train(work, make_task, settings.training, precision, device, seed)
     work.write(held_out=validation.head(_CHECKED_LABELS))
     return Summary(
@@ -117,31 +113,24 @@ def reuse_student(work: Workspace, saved: SavedStudent) -> Summary:
     return Summary(f"reusing a trained {about['encoder']['model']}", facts=about)
 
 
-def calibrate(
-    work: Workspace, student: Output, gold: list[Source], precision: Precision, pool: Pool
-) -> Summary:
-    sets = {"held_out": student.frame("held_out")} if "held_out" in student.manifest["tables"] else {}
-    ledgers = []
-    if gold:
-        sieve = teach.clean_labels(gold)
-        sets["gold"], ledgers = sieve.rows, [sieve.ledger()]
+def calibrate(work: Workspace, student: Output, gold: list[Source], precision: Precision, pool: Pool) -> Summary:
+    def labelled(name: str) -> pd.DataFrame:
+        return teach.clean_labels(gold).rows if name == "gold" else student.frame(name)
 
     def score(scorer: "Scorer", name: str) -> Shard:
-        columns = scorer(sets[name].title.fillna("").tolist(), sets[name].text.tolist())
+        labels = labelled(name)
+        columns = scorer(labels.title.fillna("").tolist(), labels.text.tolist())
         return Shard({"checks": pa.table(columns).drop_columns(["tokens", "embedding"])})
 
-    score_shards(work, list(sets), score, student.folder / "model", precision, pool)
+    names = ["held_out"] * ("held_out" in student.manifest["tables"]) + ["gold"] * bool(gold)
+    score_shards(work, names, score, student.folder / "model", precision, pool)
+    sets = {name: labelled(name) for name in names}
     raw = {name: Output(work.folder).shard("checks", name).to_pandas() for name in sets}
     # Before calibration, since afterwards the gold set would be judging its own fit.
     agreement = {
-        name: calibration.agreement(sets[name], calibration.apply(calibration.IDENTITY, raw[name]))
-        for name in sets
+        name: calibration.agreement(sets[name], calibration.apply(calibration.IDENTITY, raw[name])) for name in sets
     }
-    knots = (
-        calibration.fit(raw["gold"].raw.to_numpy(), sets["gold"].aife.to_numpy())
-        if gold
-        else calibration.IDENTITY
-    )
+    knots = calibration.fit(raw["gold"].raw.to_numpy(), sets["gold"].aife.to_numpy()) if gold else calibration.IDENTITY
     if len(set(knots["aife"])) == 1:
         raise UserError(
             "The student's scores do not rise with the gold ones, so calibration would make them all equal. Check gold= and the labels."
@@ -150,16 +139,14 @@ def calibrate(
         f"isotonic, on {len(sets['gold']):,} gold postings"
         if gold
         else "no gold set: scores stay on the teacher's scale",
-        ledgers,
+        [teach.clean_labels(gold).ledger()] if gold else [],
         {"knots": knots, "calibrated": bool(gold), "agreement": agreement},
         [_in_words(name, figures) for name, figures in agreement.items()],
     )
 
 
 def _in_words(name: str, figures: dict[str, Any]) -> str:
-    shown = ", ".join(
-        f"{key} {figures[key]:.2f}" for key in ("r", "mae", "kappa") if figures[key] is not None
-    )
+    shown = ", ".join(f"{key} {figures[key]:.2f}" for key in ("r", "mae", "kappa") if figures[key] is not None)
     return f"Uncalibrated student against {figures['n']:,} {name.replace('_', '-')} labels: {shown}"
 
 
@@ -169,6 +156,4 @@ def _find_student(path: str) -> SavedStudent:
     for folder in folders:
         if (folder / "student.json").exists() and (folder / "heads.safetensors").exists():
             return SavedStudent(folder)
-    raise UserError(
-        f"student.path={path} holds no trained student. Give the out= folder of a run that trained one."
-    )
+    raise UserError(f"student.path={path} holds no trained student. Give the out= folder of a run that trained one.")

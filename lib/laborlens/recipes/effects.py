@@ -19,9 +19,7 @@ def estimate_effects(
     from laborlens.causal.fixed_effects import SPLIT_SAMPLE
 
     years, labels = census.facts["years"], student.facts["labels"]
-    found = effects.estimate(
-        index.frame("index"), index.frame("halves"), years, min_postings, labels, settings
-    )
+    found = effects.estimate(index.frame("index"), index.frame("halves"), years, min_postings, labels, settings)
     work.write(effects=found.table)
     work.publish("effects")
     headline = found.table[found.table.model == SPLIT_SAMPLE]
@@ -32,13 +30,9 @@ def estimate_effects(
     ]
     notes += [f"No effect on the {outcome} share: {reason}." for outcome, reason in found.refused.items()]
     if weak:
-        notes.append(
-            f"The first-stage F is under {WEAK_INSTRUMENT}, so these intervals may be far too narrow."
-        )
+        notes.append(f"The first-stage F is under {WEAK_INSTRUMENT}, so these intervals may be far too narrow.")
     if len(headline) and not found.by_sector:
-        notes.append(
-            "The data do not tell sectors apart, so year effects stand in for sector-by-year effects."
-        )
+        notes.append("The data do not tell sectors apart, so year effects stand in for sector-by-year effects.")
     return Summary(
         f"split sample of {headline.firms.iloc[0]:,} firms, in percentage points per point"
         if len(headline)

@@ -36,9 +36,7 @@ def make_forecasts(
     on_workers(work, from_each_origin, workers=1, device="cpu", restarts=_RESTARTS)
     work.publish("forecasts")
     forecasts = work.frame("forecasts")
-    horizons = [
-        row for origin in origins for row in storage.read_json(work.folder / "horizons" / f"{origin}.json")
-    ]
+    horizons = [row for origin in origins for row in storage.read_json(work.folder / "horizons" / f"{origin}.json")]
     return _summarise(forecasts, horizons, index, int(origins[-1]), settings)
 
 
@@ -53,9 +51,7 @@ def issue_warnings(
     flagged = pd.DataFrame(columns=SCHEMAS["warnings"].names)
     if not withheld:
         shares = index.frame("index", ["firm_id", "year", "routine"]).rename(columns={"year": "origin"})
-        changes = warnings.implied_changes(
-            forecasts.merge(shares, on=["firm_id", "origin"]), effect, settings.points
-        )
+        changes = warnings.implied_changes(forecasts.merge(shares, on=["firm_id", "origin"]), effect, settings.points)
         flagged = warnings.flagged(changes)[flagged.columns]
     risers = warnings.risers(forecasts)[SCHEMAS["risers"].names]
     work.write(warnings=flagged, risers=risers)
@@ -76,11 +72,7 @@ def _summarise(
 ) -> Summary:
     latest = forecasts[forecasts.origin == origin]
     sieve = Sieve(
-        index.frame("index", ["firm_id", "year"])
-        .sort_values("year")
-        .groupby("firm_id")
-        .year.agg(set)
-        .to_frame(),
+        index.frame("index", ["firm_id", "year"]).sort_values("year").groupby("firm_id").year.agg(set).to_frame(),
         "firms",
     )
     sieve.drop(sieve.rows.year.map(lambda years: origin not in years), f"no posting in {origin}")

@@ -26,9 +26,7 @@ def plan(settings: IngestSettings, required: Sequence[Sequence[str]] = (("text",
     inputs = sources.find(settings.input, "input", run_folder=str(storage.locate(settings.out)))
     for source in inputs:
         files.check(source, files.wanted_columns(settings.columns, required), settings.read)
-    read = Stage(
-        "read", 1, read_files, {"inputs": inputs, "columns": settings.columns, "options": settings.read}
-    )
+    read = Stage("read", 1, read_files, {"inputs": inputs, "columns": settings.columns, "options": settings.read})
     if settings.employers.match == "teacher":
         asking = {"read": read, "teacher": settings.teacher, "question": rubric.NAME_EMPLOYER}
         firms = Stage("firms", 1, ask_for_firms, asking, preview=quote_firms)
@@ -38,9 +36,7 @@ def plan(settings: IngestSettings, required: Sequence[Sequence[str]] = (("text",
     return {"read": read, "firms": firms, "dedupe": dedupe}
 
 
-def read_files(
-    work: Workspace, inputs: list[Source], columns: ColumnSettings, options: ReadSettings
-) -> Summary:
+def read_files(work: Workspace, inputs: list[Source], columns: ColumnSettings, options: ReadSettings) -> Summary:
     distributed.read_files(work, inputs, files.wanted_columns(columns), options)
     counts = work.counts()
     records, rejected = counts["records"], prefixed(counts, "rejected")
@@ -70,33 +66,21 @@ def match_firms(work: Workspace, read: Output, method: str) -> Summary:
     return _save_firms(work, employers.match(_spellings(read), method), usd=0.0)
 
 
-def ask_for_firms(
-    work: Workspace, read: Output, teacher: TeacherSettings, question: rubric.Question
-) -> Summary:
+def ask_for_firms(work: Workspace, read: Output, teacher: TeacherSettings, question: rubric.Question) -> Summary:
     """Rules first, so that the teacher is asked once for each firm and not for each spelling."""
     from laborlens.aife.teacher import ask_all
 
     by_rules = employers.match(_spellings(read), "rules")
     names = by_rules.firm.dropna().unique().tolist()
-    answers = ask_all(
-        question, [rubric.message(employer=name) for name in names], teacher, work.replies, work.show
-    )
+    answers = ask_all(question, [rubric.message(employer=name) for name in names], teacher, work.replies, work.show)
     canonical = {name: answer.name for name, answer in zip(names, answers.values, strict=False) if answer}
     renamed = {row.employer: canonical[row.firm] for row in by_rules.itertuples() if row.firm in canonical}
     left = len(names) - len(canonical)
-    notes = (
-        [f"{left:,} names got no usable reply or were over the cap, and are matched by rules."]
-        if left
-        else []
-    )
-    return _save_firms(
-        work, employers.match(by_rules[["employer", "postings"]], "rules", renamed), answers.usd, notes
-    )
+    notes = [f"{left:,} names got no usable reply or were over the cap, and are matched by rules."] if left else []
+    return _save_firms(work, employers.match(by_rules[["employer", "postings"]], "rules", renamed), answers.usd, notes)
 
 
-def quote_firms(
-    work: Workspace, read: Output | None, teacher: TeacherSettings, question: rubric.Question
-) -> str:
+def quote_firms(work: Workspace, read: Output | None, teacher: TeacherSettings, question: rubric.Question) -> str:
     from laborlens.aife.teacher import quote
 
     names = employers.match(_spellings(read), "rules").firm.dropna().unique() if read else ["x" * 30] * 1000
@@ -108,9 +92,7 @@ def quote_firms(
 def deduplicate(work: Workspace, read: Output, firms: Output, settings: DedupeSettings) -> Summary:
     records = read.rows("records")
     shards = settings.shards(records)
-    distributed.deduplicate(
-        work, read, firms, read.facts["other_columns"], shards, settings.repost_similarity
-    )
+    distributed.deduplicate(work, read, firms, read.facts["other_columns"], shards, settings.repost_similarity)
     counts = work.counts()
     postings, copies = counts["postings"], counts["records"] - counts["postings"]
     reposts = 1 - counts["groups"] / postings

@@ -37,9 +37,7 @@ def plan(settings: MeasureSettings) -> Plan:
     return stages
 
 
-def score_postings(
-    work: Workspace, dedupe: Output, student: Output, precision: Precision, pool: Pool
-) -> Summary:
+def score_postings(work: Workspace, dedupe: Output, student: Output, precision: Precision, pool: Pool) -> Summary:
     def score(scorer: "Scorer", shard: str) -> Shard:
         postings = dedupe.shard("postings", shard, [*_CARRIED, "title", "text"])
         columns = scorer(postings["title"].to_pylist(), postings["text"].to_pylist())
@@ -49,9 +47,7 @@ def score_postings(
 
     # The largest first, so that no actor is left alone with one at the end.
     sizes = dedupe.manifest["tables"]["postings"]
-    score_shards(
-        work, sorted(sizes, key=sizes.get, reverse=True), score, student.folder / "model", precision, pool
-    )
+    score_shards(work, sorted(sizes, key=sizes.get, reverse=True), score, student.folder / "model", precision, pool)
     counts, limit = work.counts(), student.facts["token_limit"]
     return Summary(
         f"{counts['scored']:,} postings; {counts['cut']:,} were cut at the encoder's {limit:,} tokens",
@@ -71,9 +67,7 @@ def build_index(work: Workspace, score: Output, calibrate: Output, firms: Output
         sieve.drop(sieve.rows.year.isna(), "no year")
         firm_years = index.build(sieve.rows)
         names = pa.concat_tables(firms.stream("employers", ["firm_id", "firm"]))
-        at = pc.index_in(
-            pa.array(firm_years.firm_id.tolist(), pa.string()), names["firm_id"].combine_chunks()
-        )
+        at = pc.index_in(pa.array(firm_years.firm_id.tolist(), pa.string()), names["firm_id"].combine_chunks())
         firm_years["employer"] = names["firm"].take(at).to_pylist()
         counts = {
             "placed": len(sieve.rows),

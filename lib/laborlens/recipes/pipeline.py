@@ -28,12 +28,8 @@ def analysis(settings: PipelineSettings) -> Plan:
     stages = measure.plan(settings)
     least, forecast = settings.min_postings, settings.forecast
 
-    def add(
-        name: str, version: int, compute: Callable[..., Summary], upstream: str, **arguments: object
-    ) -> None:
-        stages[name] = Stage(
-            name, version, compute, {each: stages[each] for each in upstream.split()} | arguments
-        )
+    def add(name: str, version: int, compute: Callable[..., Summary], upstream: str, **arguments: object) -> None:
+        stages[name] = Stage(name, version, compute, {each: stages[each] for each in upstream.split()} | arguments)
 
     add(
         "effects",

@@ -71,14 +71,11 @@ def compute_indicators(
     vectors, sample_years = _matrix(sample["embedding"]), sample["year"].to_numpy()
     origins = ForecastSettings(horizons=horizons, backtests=backtests).origins(years)
     whitenings = {
-        origin: indicators.whitening(vectors[sample_years <= origin], settings.components)
-        for origin in origins
+        origin: indicators.whitening(vectors[sample_years <= origin], settings.components) for origin in origins
     }
 
     def measure(shard: str) -> Shard:
-        table = indicators.compute(
-            _embedded(score, index, shard, years), frontiers, whitenings, min_postings, settings
-        )
+        table = indicators.compute(_embedded(score, index, shard, years), frontiers, whitenings, min_postings, settings)
         kinds = table[table.origin == origins[-1]].frontier.value_counts()
         return Shard({"indicators": table}, {f"frontier:{kind}": int(rows) for kind, rows in kinds.items()})
 

@@ -16,15 +16,11 @@ from laborlens.training.settings import Precision
 
 class MinPostings(Settings):
     effects: int = Field(5, ge=2, description="in a firm-year that enters the regressions")
-    forecast: int = Field(
-        3, ge=1, description="in a firm-year that is a forecast's origin, history or target"
-    )
+    forecast: int = Field(3, ge=1, description="in a firm-year that is a forecast's origin, history or target")
 
 
 class IngestSettings(JobSettings):
-    input: str | list[str] = Field(
-        min_length=1, description="postings: a file, folder, glob or URL, or [a,list]"
-    )
+    input: str | list[str] = Field(min_length=1, description="postings: a file, folder, glob or URL, or [a,list]")
     columns: ColumnSettings = ColumnSettings()
     read: ReadSettings = ReadSettings()
     employers: EmployerSettings = EmployerSettings()

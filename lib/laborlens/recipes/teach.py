@@ -76,9 +76,7 @@ def clean_labels(files: Sequence[Source]) -> Sieve:
     return sieve
 
 
-def take_labels(
-    work: Workspace, files: list[Source], gold: list[Source], repost_similarity: float
-) -> Summary:
+def take_labels(work: Workspace, files: list[Source], gold: list[Source], repost_similarity: float) -> Summary:
     sieve = clean_labels(files)
     signed = similarity.signatures(sieve.rows.text)
     sieve.drop(similarity.resembles_any(signed, _signatures(gold), repost_similarity), _GOLD_COPY)
@@ -106,9 +104,7 @@ def draw_sample(
         ).to_pandas()
         barred = np.zeros(len(postings), dtype=bool)
         if gold:
-            is_gold = similarity.resembles_any(
-                similarity.signatures(postings.text), gold_signatures, repost_similarity
-            )
+            is_gold = similarity.resembles_any(similarity.signatures(postings.text), gold_signatures, repost_similarity)
             barred = postings.duplicate_group.isin(postings.duplicate_group[is_gold]).to_numpy()
         drawn = sampling.candidates(postings[~barred], method, size, per_year, seed)
         return Shard({"candidates": drawn.assign(shard=shard)}, {"gold": int(barred.sum())})
@@ -123,15 +119,11 @@ def draw_sample(
     parts = []
     for shard, wanted in chosen.groupby("shard").posting_id:
         postings = dedupe.shard("postings", shard, ["posting_id", "firm_id", "title", "text"])
-        parts.append(
-            postings.filter(pc.is_in(postings["posting_id"], pa.array(wanted, pa.string()))).to_pandas()
-        )
+        parts.append(postings.filter(pc.is_in(postings["posting_id"], pa.array(wanted, pa.string()))).to_pandas())
     work.write(sample=chosen[["posting_id"]].merge(pd.concat(parts), on="posting_id"))
     barred = work.counts()["gold"]
     how = "the longest of a firm-year" if method == "longest" else "at random within years"
-    ledger = Ledger(
-        "postings", total, len(chosen), {_GOLD_COPY: barred, "not drawn": total - barred - len(chosen)}
-    )
+    ledger = Ledger("postings", total, len(chosen), {_GOLD_COPY: barred, "not drawn": total - barred - len(chosen)})
     return Summary(f"{len(chosen):,} postings for the teacher, {how}", [ledger])
 
 
@@ -141,9 +133,7 @@ def ask_teacher(
     from laborlens.aife.teacher import ask_all
 
     postings = sample.frame("sample")
-    answers = ask_all(
-        question, _messages(postings), settings, work.replies, work.show, spent=firms.facts["usd"]
-    )
+    answers = ask_all(question, _messages(postings), settings, work.replies, work.show, spent=firms.facts["usd"])
     usable = {row: rating for row, rating in enumerate(answers.values) if rating}
     labels = postings.iloc[list(usable)].assign(
         aife=[rating.aife for rating in usable.values()], task=[rating.task for rating in usable.values()]

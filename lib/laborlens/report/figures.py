@@ -45,9 +45,7 @@ def effects(table: pd.DataFrame, names: dict[str, str]) -> bytes:
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(9, 1.2 + 0.5 * len(outcomes)), layout="constrained")
         axes = figure.subplots()
-        for (model, name), shift, colour in zip(
-            names.items(), (-0.13, 0.13), (_BLUE, "#9aa5b1"), strict=True
-        ):
+        for (model, name), shift, colour in zip(names.items(), (-0.13, 0.13), (_BLUE, "#9aa5b1"), strict=True):
             rows = table[table.model == model]
             heights = [outcomes.index(outcome) + shift for outcome in rows.outcome]
             axes.hlines(heights, 100 * rows.low, 100 * rows.high, color=colour)

@@ -56,9 +56,7 @@ def connect(**embedded_options: Any) -> None:
         try:
             ray.init(address)
         except ConnectionError:
-            raise UserError(
-                f"No Ray cluster answers at RAY_ADDRESS={address}. Start it, or unset it."
-            ) from None
+            raise UserError(f"No Ray cluster answers at RAY_ADDRESS={address}. Start it, or unset it.") from None
         return
     # Workers need the user's model cache and credentials.
     runtime_env = {"env_vars": {"HOME": str(Path.home())}}

@@ -55,9 +55,7 @@ def _read_config(name: str) -> Tree:
     shipped = {path.stem: path for path in SHIPPED.glob("*.yaml")}
     path = Path(name) if Path(name).is_file() else shipped.get(name.removesuffix(".yaml"))
     if path is None:
-        raise UserError(
-            f"No config {name}: it is neither a file nor a shipped one. {suggestion(name, shipped)}"
-        )
+        raise UserError(f"No config {name}: it is neither a file nor a shipped one. {suggestion(name, shipped)}")
     try:
         tree = yaml.safe_load(path.read_bytes()) or {}
     except yaml.YAMLError as error:

@@ -43,13 +43,9 @@ def _parquet(tables: Tables, file: IO[bytes]) -> None:
 
 def _csv(tables: Tables, file: IO[bytes]) -> None:
     for number, table in enumerate(map(_flat, tables)):
-        columns = [
-            _defused(column) if pa.types.is_string(column.type) else column for column in table.columns
-        ]
+        columns = [_defused(column) if pa.types.is_string(column.type) else column for column in table.columns]
         names = _defused(pa.array(table.column_names)).to_pylist()
-        pyarrow.csv.write_csv(
-            pa.table(columns, names), file, pyarrow.csv.WriteOptions(include_header=number == 0)
-        )
+        pyarrow.csv.write_csv(pa.table(columns, names), file, pyarrow.csv.WriteOptions(include_header=number == 0))
 
 
 def _defused(texts: pa.Array) -> pa.Array:
@@ -70,9 +66,7 @@ def _xlsx(tables: Tables, file: IO[bytes]) -> None:
         line = 0
         for table in map(_flat, tables):
             if line + table.num_rows > _EXCEL_ROWS:
-                raise UserError(
-                    f"Excel holds {_EXCEL_ROWS:,} rows, and the table has more. Use .parquet or .csv."
-                )
+                raise UserError(f"Excel holds {_EXCEL_ROWS:,} rows, and the table has more. Use .parquet or .csv.")
             if line == 0:
                 sheet.write_row(0, 0, table.column_names)
             for row in table.to_pylist():

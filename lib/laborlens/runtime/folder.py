@@ -91,9 +91,7 @@ class RunFolder(Mapping[str, pd.DataFrame]):
             manifest = output.manifest if output.is_finished() else {}
             state = "done" if manifest else "partial" if key in present else "to do"
             rows = {table: output.rows(table) for table in manifest.get("tables", {})}
-            statuses.append(
-                StageStatus(key, state if key in current else "stale", rows, manifest.get("seconds"))
-            )
+            statuses.append(StageStatus(key, state if key in current else "stale", rows, manifest.get("seconds")))
         return statuses
 
     def adopt(self, stages: Sequence[Stage]) -> None:
@@ -136,9 +134,4 @@ class RunFolder(Mapping[str, pd.DataFrame]):
 
     def _holders(self) -> dict[str, Output]:
         outputs = self.finished()
-        return {
-            table: output
-            for output in outputs
-            for table in output.manifest["tables"]
-            if table not in _INTERNAL
-        }
+        return {table: output for output in outputs for table in output.manifest["tables"] if table not in _INTERNAL}

@@ -57,14 +57,10 @@ class Job(Generic[S]):
             self.about.strip(),
             "",
         ]
-        lines.append(
-            "settings and their defaults (cpu.yaml or gpu.yaml, then CONFIG, then arguments override them):"
-        )
+        lines.append("settings and their defaults (cpu.yaml or gpu.yaml, then CONFIG, then arguments override them):")
         for key, default, description in config.describe(self.schema):
             shown = (
-                {None: "", True: "true", False: "false"}[default]
-                if type(default) in (bool, type(None))
-                else default
+                {None: "", True: "true", False: "false"}[default] if type(default) in (bool, type(None)) else default
             )
             lines.append(f"  {f'{key}={shown}':<38} {description}")
         return "\n".join(lines)
@@ -75,9 +71,7 @@ class Job(Generic[S]):
             raise UserError(f"Unknown option {options[0]}. Settings are written key=value; see --help.")
         configs = [word for word in words if "=" not in word]
         if len(configs) > 1:
-            raise UserError(
-                f"Expected one config, got {' and '.join(configs[:2])}. Settings are written key=value."
-            )
+            raise UserError(f"Expected one config, got {' and '.join(configs[:2])}. Settings are written key=value.")
         overrides = dict(config.parse_argument(word) for word in words if "=" in word)
         self.run(configs, overrides, dry="--dry-run" in arguments)
 

@@ -32,9 +32,7 @@ def pin(name: str, revision: str | None, key: str) -> Pretrained:
     folder = Path(name).expanduser().resolve()
     if (folder / "config.json").is_file():
         if not any(folder.glob("*.safetensors")):
-            raise UserError(
-                f"{key}={name} holds no .safetensors file. Pickled weights are not loaded; convert them."
-            )
+            raise UserError(f"{key}={name} holds no .safetensors file. Pickled weights are not loaded; convert them.")
         return Pretrained(str(folder), folder_hash(UPath(folder)), is_folder=True)
     from huggingface_hub import hf_hub_download
 

@@ -56,9 +56,7 @@ class Run:
             if not reused:
                 self._compute(stage)
             manifest = self.output(stage).manifest
-            self.terminal.stage(
-                stage.name, manifest["line"], "reused" if reused else duration(manifest["seconds"])
-            )
+            self.terminal.stage(stage.name, manifest["line"], "reused" if reused else duration(manifest["seconds"]))
             for note in manifest["notes"]:
                 self.terminal.note(note)
 
@@ -66,22 +64,18 @@ class Run:
         keep = ("key", "line", "notes", "ledgers", "facts", "seconds")
         manifests = {stage.name: self.output(stage).manifest for stage in self.stages}
         stages = {name: {key: manifest[key] for key in keep} for name, manifest in manifests.items()}
-        self.folder.publish(
-            job, {"job": job, "settings": self._shown_settings(), "stages": stages}, self.stages
-        )
+        self.folder.publish(job, {"job": job, "settings": self._shown_settings(), "stages": stages}, self.stages)
 
     def keep_log(self) -> None:
         """An object store cannot append, so there the log is written once, at the end."""
         if self.stages and not storage.is_local(self.folder.path):
-            storage.write_bytes(
-                self.folder.path / "logs" / self.terminal.log_name, self.terminal.log.text().encode()
-            )
+            storage.write_bytes(self.folder.path / "logs" / self.terminal.log_name, self.terminal.logged())
 
     def _open_folder(self) -> None:
         if storage.is_local(logs := self.folder.path / "logs"):
             try:
                 logs.mkdir(parents=True, exist_ok=True)
-                self.terminal.log.move_to((logs / self.terminal.log_name).path)
+                self.terminal.log_to((logs / self.terminal.log_name).path)
             except OSError as error:
                 raise UserError(f"Cannot write to out={self.settings.out}: {error.strerror}.") from None
 
@@ -91,9 +85,7 @@ class Run:
         started = time.monotonic()
         with self.terminal.running(stage.name, lambda: work.progress()):
             summary = stage.compute(work, **self._arguments(stage))
-        storage.write_json(
-            work.folder / MANIFEST, self._manifest(stage, work, summary, time.monotonic() - started)
-        )
+        storage.write_json(work.folder / MANIFEST, self._manifest(stage, work, summary, time.monotonic() - started))
         self.computed += 1
 
     def _preview(self, stage: Stage) -> None:

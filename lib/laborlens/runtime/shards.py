@@ -54,9 +54,7 @@ def map_shards_on_pool(
     if todo := pending(work, names):
         size = min(workers, len(todo))
         # GPUs may come one by one from the autoscaler. One shard in flight keeps the last ones from queueing.
-        pool = ray_data().ActorPoolStrategy(
-            min_size=1 if gpu else size, max_size=size, max_tasks_in_flight_per_actor=1
-        )
+        pool = ray_data().ActorPoolStrategy(min_size=1 if gpu else size, max_size=size, max_tasks_in_flight_per_actor=1)
         dataset = items(todo).map(Worker, compute=pool, num_cpus=1, num_gpus=int(gpu))
         drain(work, dataset, len(names) - len(todo), len(names))
 

@@ -3,7 +3,7 @@
 import glob
 import hashlib
 import lzma
-import os
+import posixpath
 import re
 import shutil
 import tempfile
@@ -73,9 +73,7 @@ class Source:
         return next((kind for kind, magic in _MAGIC.items() if re.match(magic, head)), "delimited")
 
     def cut_short(self) -> UserError:
-        return UserError(
-            f"{self.name} is cut short: it ends in the middle of a record. Copy or save it again."
-        )
+        return UserError(f"{self.name} is cut short: it ends in the middle of a record. Copy or save it again.")
 
     def _decompressed(self, raw: IO[bytes]) -> IO[bytes]:
         compression = infer_compression(self.name)
@@ -112,8 +110,10 @@ def find(locations: str | Sequence[str], key: str, run_folder: str | None = None
             raise UserError(f"{key}={redacted(location)} names no data file. Check the path.")
         urls += found
     shown = {url: redacted(url) for url in urls}
-    folder = os.path.commonprefix(list(shown.values())).rpartition("/")[0]
-    return [Source(url, name[len(folder) + 1 :], _version(url, name)) for url, name in sorted(shown.items())]
+    folder = posixpath.commonpath([f"/{posixpath.dirname(name)}" for name in shown.values()])
+    return [
+        Source(url, posixpath.relpath(f"/{name}", folder), _version(url, name)) for url, name in sorted(shown.items())
+    ]
 
 
 def redacted(text: str) -> str:
@@ -130,11 +130,7 @@ def _expand(location: str) -> list[str]:
     elif filesystem.isfile(path):
         paths = [path]
     else:
-        paths = (
-            [found for found in filesystem.glob(path) if filesystem.isfile(found)]
-            if glob.has_magic(path)
-            else []
-        )
+        paths = [found for found in filesystem.glob(path) if filesystem.isfile(found)] if glob.has_magic(path) else []
     if "file" in filesystem.protocol:
         return [str(Path(found).parent.resolve() / Path(found).name) for found in paths]
     return [filesystem.unstrip_protocol(found) for found in paths]

@@ -1,33 +1,33 @@
 """One line per stage on the terminal. Whatever libraries print goes to a log file."""
 
+import os
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from datetime import UTC, datetime
-from typing import IO
 
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
 _NAME_WIDTH = 12
+_STDERR = 2
 
 
 class Terminal:
     def __init__(self) -> None:
         self._console = Console(file=sys.stdout, force_jupyter=False, soft_wrap=True)
         self.log_name = f"{datetime.now(UTC):%Y%m%dT%H%M%S}.log"
-        self.log = _Log()
+        # Never closed: libraries' log handlers hold on to it after a notebook's run has ended.
+        self._log = tempfile.TemporaryFile("a+", buffering=1, encoding="utf-8", errors="replace")  # noqa: SIM115
 
     def say(self, text: str = "", style: str = "") -> None:
         self._console.print(Text(printable(text), style))
 
     def stage(self, name: str, line: str, aside: str = "") -> None:
-        self._console.print(
-            Text.assemble((name.ljust(_NAME_WIDTH), "bold"), printable(line), (f"  {aside}", "dim"))
-        )
+        self._console.print(Text.assemble((name.ljust(_NAME_WIDTH), "bold"), printable(line), (f"  {aside}", "dim")))
 
     def note(self, text: str) -> None:
         for line in text.splitlines():
@@ -42,9 +42,7 @@ class Terminal:
 
         def line() -> Text:
             elapsed = duration(time.monotonic() - started)
-            return Text.assemble(
-                (name.ljust(_NAME_WIDTH), "bold"), (f"{progress() or 'running'}  {elapsed}", "dim")
-            )
+            return Text.assemble((name.ljust(_NAME_WIDTH), "bold"), (f"{progress() or 'running'}  {elapsed}", "dim"))
 
         options = {"transient": True, "redirect_stdout": False, "redirect_stderr": False}
         with Live(console=self._console, get_renderable=line, refresh_per_second=1, **options):  # type: ignore[arg-type]
@@ -52,32 +50,27 @@ class Terminal:
 
     @contextmanager
     def quiet(self) -> Iterator[None]:
-        with redirect_stdout(self.log), redirect_stderr(self.log):  # type: ignore[type-var]
-            yield
+        # Ray's C++ core writes to the descriptor itself.
+        sys.stderr.flush()
+        terminal = os.dup(_STDERR)
+        os.dup2(self._log.fileno(), _STDERR)
+        try:
+            with redirect_stdout(self._log), redirect_stderr(self._log):
+                yield
+        finally:
+            os.dup2(terminal, _STDERR)
+            os.close(terminal)
 
+    def logged(self) -> bytes:
+        self._log.flush()
+        return os.pread(self._log.fileno(), os.fstat(self._log.fileno()).st_size, 0)
 
-class _Log:
-    """A stream that can move to the run folder once that exists.
-
-    It is never closed, since libraries' log handlers hold on to it after a notebook's run has ended.
-    """
-
-    def __init__(self) -> None:
-        self._file: IO[str] = tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace")  # noqa: SIM115
-
-    def __getattr__(self, name: str) -> object:
-        return getattr(self._file, name)
-
-    def text(self) -> str:
-        self._file.seek(0)
-        return self._file.read()
-
-    def move_to(self, path: str) -> None:
-        earlier = self.text()
-        # Ray's fault handler keeps the first file's descriptor.
-        self._first = self._file
-        self._file = open(path, "a+", buffering=1, encoding="utf-8", errors="replace")  # noqa: SIM115
-        self._file.write(earlier)
+    def log_to(self, path: str) -> None:
+        """Move the log to the run folder once that exists. Call it within `quiet`."""
+        with open(path, "a+b", buffering=0) as file:
+            file.write(self.logged())
+            for descriptor in (self._log.fileno(), _STDERR):
+                os.dup2(file.fileno(), descriptor)
 
 
 def printable(text: str) -> str:

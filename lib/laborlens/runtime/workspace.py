@@ -44,9 +44,7 @@ class Workspace:
             with storage.writing(self.folder / table / f"{name}.parquet") as file:
                 pq.write_table(conformed, file, compression="zstd")
             rows[table] = conformed.num_rows
-        storage.write_json(
-            self.folder / "done" / f"{name}.json", {"rows": rows, "counts": dict(shard.counts)}
-        )
+        storage.write_json(self.folder / "done" / f"{name}.json", {"rows": rows, "counts": dict(shard.counts)})
 
     def write(self, **tables: pa.Table | pd.DataFrame) -> None:
         """Save tables that are small enough for one shard."""
@@ -84,6 +82,4 @@ class Workspace:
 
 def prefixed(counts: Mapping[str, int], prefix: str) -> dict[str, int]:
     """The counts named `prefix:NAME`, by NAME."""
-    return {
-        key.partition(":")[2]: count for key, count in sorted(counts.items()) if key.startswith(f"{prefix}:")
-    }
+    return {key.partition(":")[2]: count for key, count in sorted(counts.items()) if key.startswith(f"{prefix}:")}

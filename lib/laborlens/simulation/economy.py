@@ -63,20 +63,14 @@ def simulate(settings: EconomySettings, seed: int) -> Economy:
         ),
     }
     cells = pd.MultiIndex.from_product([range(settings.firms), years], names=["firm", "year"])
-    return Economy(
-        pd.DataFrame(postings), pd.DataFrame({"aife": expected[:, 1:].ravel()}, cells).reset_index()
-    )
+    return Economy(pd.DataFrame(postings), pd.DataFrame({"aife": expected[:, 1:].ravel()}, cells).reset_index())
 
 
 def _latent_intensity(rng: np.random.Generator, settings: EconomySettings) -> np.ndarray:
     drift = [rng.normal(0, _YEARLY_SHOCK / np.sqrt(1 - _PERSISTENCE**2), settings.firms)]
     for _ in range(settings.years):
         drift.append(_PERSISTENCE * drift[-1] + rng.normal(0, _YEARLY_SHOCK, settings.firms))
-    return (
-        rng.normal(2.6, 1.0, (settings.firms, 1))
-        + np.linspace(0, 1.5, settings.years + 1)
-        + np.stack(drift, axis=1)
-    )
+    return rng.normal(2.6, 1.0, (settings.firms, 1)) + np.linspace(0, 1.5, settings.years + 1) + np.stack(drift, axis=1)
 
 
 def _expected_score(latent: np.ndarray) -> np.ndarray:

@@ -56,9 +56,7 @@ def posting(rng: np.random.Generator, aife: float, task: str) -> tuple[str, str]
         _pick(rng, _TOOLS[int(aife)]),
         _pick(rng, _EXTRAS),
     ]
-    return _pick(
-        rng, _TITLES[task]
-    ), f"{'. '.join(rng.permutation(sentences))}. Ref {rng.integers(100, 1000)}."
+    return _pick(rng, _TITLES[task]), f"{'. '.join(rng.permutation(sentences))}. Ref {rng.integers(100, 1000)}."
 
 
 def firm_names(rng: np.random.Generator, count: int) -> list[str]:

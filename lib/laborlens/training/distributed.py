@@ -41,9 +41,7 @@ def train(
     return storage.read_json(folder / "training.json")
 
 
-def on_workers(
-    work: Workspace, function: Callable[[], None], workers: int, device: Device, restarts: int
-) -> None:
+def on_workers(work: Workspace, function: Callable[[], None], workers: int, device: Device, restarts: int) -> None:
     """Ray Train places and restarts the workers. What they have finished is for `function` to find."""
     cluster.connect()
     from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedError
@@ -61,9 +59,7 @@ def on_workers(
     trainer = DataParallelTrainer(
         function,
         backend_config=Config(),
-        scaling_config=ScalingConfig(
-            num_workers=workers, use_gpu=device == "gpu", resources_per_worker={"CPU": cores}
-        ),
+        scaling_config=ScalingConfig(num_workers=workers, use_gpu=device == "gpu", resources_per_worker={"CPU": cores}),
         run_config=RunConfig(
             name=f"{work.folder.name}-{secrets.token_hex(4)}",
             storage_path=str(scratch),

@@ -41,9 +41,7 @@ def optimizer(model: torch.nn.Module, settings: TrainingSettings) -> torch.optim
         {"params": [each for each in trained if is_matrix(each)], "weight_decay": settings.weight_decay},
         {"params": [each for each in trained if not is_matrix(each)], "weight_decay": 0.0},
     ]
-    return torch.optim.AdamW(
-        [group for group in groups if group["params"]], settings.learning_rate, fused=True
-    )
+    return torch.optim.AdamW([group for group in groups if group["params"]], settings.learning_rate, fused=True)
 
 
 def whole_weights(engine: Any) -> dict[str, torch.Tensor]:

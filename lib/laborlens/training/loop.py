@@ -28,19 +28,13 @@ def fit(task: Task, settings: TrainingSettings, precision: Precision, seed: int,
         updates = batching.epoch_updates(len(task.train), settings.batch_size, seed, epoch)
         for indices in updates[progress.step - epoch * per_epoch :]:
             # Dropout then draws the same after a restart.
-            torch.manual_seed(
-                np.random.SeedSequence([seed, progress.step, dist.get_rank()]).generate_state(1)[0]
-            )
-            progress.loss_sum += _update(
-                model, task, indices, batching.learning_rate(settings, progress.step, steps)
-            )
+            torch.manual_seed(np.random.SeedSequence([seed, progress.step, dist.get_rank()]).generate_state(1)[0])
+            progress.loss_sum += _update(model, task, indices, batching.learning_rate(settings, progress.step, steps))
             progress.step += 1
             if progress.step % settings.checkpoint_steps == 0 and progress.step % per_epoch:
                 checkpoints.save(model, progress)
             if dist.get_rank() == 0 and progress.step % math.ceil(steps / 1000) == 0:
-                storage.write_bytes(
-                    folder / "progress.txt", f"update {progress.step:,} of {steps:,}".encode()
-                )
+                storage.write_bytes(folder / "progress.txt", f"update {progress.step:,} of {steps:,}".encode())
         _end_epoch(model, task, settings, progress, checkpoints)
     if dist.get_rank() == 0:
         best = checkpoints.export(progress.best_epoch)
@@ -72,9 +66,7 @@ def _loss(model: Any, task: Task, examples: Examples, part: np.ndarray) -> torch
     batch = {name: tensor.to(model.device) for name, tensor in examples.batch(chosen).items()}
     loss, count = task.loss(model, batch)
     if count != examples.counts[chosen].sum():
-        raise AssertionError(
-            f"The loss counts {count}, and its examples declare {examples.counts[chosen].sum()}."
-        )
+        raise AssertionError(f"The loss counts {count}, and its examples declare {examples.counts[chosen].sum()}.")
     return loss.float() * bool(len(part))
 
 
@@ -85,9 +77,7 @@ def _end_epoch(
     progress.loss_sum = 0.0
     progress.validation_loss.append(_validate(model, task, settings.micro_batch))
     if not math.isfinite(progress.validation_loss[-1]):
-        raise FloatingPointError(
-            "Training diverged: the validation loss is not finite. Lower the learning rate."
-        )
+        raise FloatingPointError("Training diverged: the validation loss is not finite. Lower the learning rate.")
     if progress.best_epoch == len(progress.validation_loss):
         weights = engine.whole_weights(model)
         if dist.get_rank() == 0:

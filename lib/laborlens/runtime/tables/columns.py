@@ -50,9 +50,5 @@ class Columns:
                 raise UserError(f"{file} has no column {name}, which columns.{ours} names. {has}")
         for group in self.required:
             if not any(name in found for name in group):
-                cure = (
-                    "Rename it in the file."
-                    if self.mapped is None
-                    else f"Name it with columns.{group[0]}=NAME."
-                )
+                cure = "Rename it in the file." if self.mapped is None else f"Name it with columns.{group[0]}=NAME."
                 raise UserError(f"{file} has no {' or '.join(group)} column. {has} {cure}")

@@ -61,11 +61,7 @@ def is_ambiguous(cell: Any) -> bool:
 
 
 def evident_order(cell: Any) -> DateOrder | None:
-    if (
-        not isinstance(cell, str)
-        or _YEAR_FIRST.match(cell.strip())
-        or not (match := _YEAR_LAST.search(cell[:200]))
-    ):
+    if not isinstance(cell, str) or _YEAR_FIRST.match(cell.strip()) or not (match := _YEAR_LAST.search(cell[:200])):
         return None
     first, second = int(match[1]), int(match[3])
     if second <= 12 < first <= 31:

@@ -68,9 +68,7 @@ def _layout(head: list[str], columns: Columns) -> tuple[str, int]:
 
 
 def _rows(lines: Iterable[str], separator: str) -> tuple[list[int], list[list[str]]]:
-    reader = csv.reader(
-        (line[: _MAX_CELL // HEAD_ROWS] for line in lines), delimiter=separator, skipinitialspace=True
-    )
+    reader = csv.reader((line[: _MAX_CELL // HEAD_ROWS] for line in lines), delimiter=separator, skipinitialspace=True)
     starts, rows = [0], []
     for cells in reader:
         starts.append(reader.line_num)

@@ -35,9 +35,7 @@ def _is_one_document(head: list[str]) -> bool:
     """A bad first line does not make JSON Lines a document: the lines after it are still whole objects."""
     if len(head) < 2 or not head[0].lstrip().startswith(("{", "[")) or _parses(head[0]):
         return False
-    return head[0].lstrip().startswith("[") or not any(
-        line.startswith("{") and _parses(line) for line in head[1:]
-    )
+    return head[0].lstrip().startswith("[") or not any(line.startswith("{") and _parses(line) for line in head[1:])
 
 
 def _parses(line: str) -> bool:

@@ -13,9 +13,7 @@ DateOrder = Literal["day-first", "month-first"]
 class ReadSettings(Settings):
     dates: DateOrder | None = Field(None, description="day-first or month-first, for dates like 01/02/2024")
     encoding: str | None = Field(None, description="if not UTF-8, UTF-16 or Windows-1252")
-    sheet: str | None = Field(
-        None, description="sheet of a workbook that has several with the needed columns"
-    )
+    sheet: str | None = Field(None, description="sheet of a workbook that has several with the needed columns")
 
     @field_validator("encoding")
     @classmethod
@@ -23,6 +21,4 @@ class ReadSettings(Settings):
         try:
             return encoding and codecs.lookup(encoding).name
         except LookupError:
-            raise ValueError(
-                f"read.encoding={encoding} is no known encoding. Try cp1250 or shift_jis."
-            ) from None
+            raise ValueError(f"read.encoding={encoding} is no known encoding. Try cp1250 or shift_jis.") from None

@@ -25,9 +25,7 @@ def lines(source: Source, encoding: str | None) -> Iterator[str]:
         try:
             while line := text.readline(MAX_LINE):
                 if len(line) == MAX_LINE:
-                    raise UserError(
-                        f"{source.name} has a line of over 256 MB. Save it with one record to a line."
-                    )
+                    raise UserError(f"{source.name} has a line of over 256 MB. Save it with one record to a line.")
                 yield line
         except UnicodeError:
             raise UserError(

@@ -21,19 +21,13 @@ def read(source: Source, columns: Columns, sheet: str | None) -> Iterator[Row | 
         names = book.sheet_names if sheet is None else [sheet]
         grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
     except CalamineError as error:
-        raise UserError(
-            f"{source.name} is cut short or is not a workbook ({error}). Save it again."
-        ) from None
+        raise UserError(f"{source.name} is cut short or is not a workbook ({error}). Save it again.") from None
     headers = {name: find_header(grid[:HEAD_ROWS], columns) for name, grid in grids.items() if grid}
     if not headers:
         return
-    fitting = [
-        name for name, (at, _) in headers.items() if columns.satisfied_by(Header(grids[name][at]).names)
-    ]
+    fitting = [name for name, (at, _) in headers.items() if columns.satisfied_by(Header(grids[name][at]).names)]
     if len(fitting) > 1:
-        raise UserError(
-            f"{source.name} has data on sheets {', '.join(fitting)}. Choose one with read.sheet=NAME."
-        )
+        raise UserError(f"{source.name} has data on sheets {', '.join(fitting)}. Choose one with read.sheet=NAME.")
     name = fitting[0] if fitting else max(headers, key=lambda name: headers[name][1])
     position = headers[name][0]
     header = Header(grids[name][position])

@@ -1,0 +1,81 @@
+import numpy as np
+import pandas as pd
+import pytest
+import tiny
+
+from laborlens.aife import calibration, index
+from laborlens.aife.scorer import Scorer
+from laborlens.training.batching import by_token_budget
+from laborlens.training.settings import TrainingSettings
+
+
+@pytest.fixture(scope="module", params=["bert", "modernbert"])
+def student(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("student")
+    task = tiny.encoder_task(tiny.save_encoder(folder / "base", architecture=request.param, limit=32), train=300)
+    tiny.train_plainly(task, TrainingSettings(epochs=6, batch_size=8, learning_rate=3e-3), folder / "model")
+    return folder / "model"
+
+
+def score(student, texts, budget=256):
+    return Scorer(student, "cpu", "fp32", budget)([None] * len(texts), texts)
+
+
+def test_the_student_learns_both_labels(student):
+    labels = tiny.labels(100, seed=5)
+    columns = score(student, labels.text.tolist())
+    raw = pd.DataFrame({name: values.to_numpy() for name, values in columns.items() if name != "embedding"})
+
+    figures = calibration.agreement(labels, calibration.apply(calibration.IDENTITY, raw))
+    assert figures["r"] > 0.9 and figures["kappa"] > 0.9
+
+
+def test_a_score_does_not_depend_on_its_batch(student):
+    texts = tiny.labels(30).text.tolist()
+    alone, together = score(student, texts, budget=1), score(student, texts, budget=10_000)
+
+    np.testing.assert_allclose(alone["raw"], together["raw"], atol=1e-5)
+    np.testing.assert_allclose(np.linalg.norm(together["embedding"].to_pylist(), axis=1), 1, atol=1e-3)
+
+
+def test_text_is_cut_at_the_models_limit_and_no_sooner(student):
+    columns = score(student, ["team " * 29 + ending for ending in ("team", "neural", "neural team", "neural neural")])
+    plain, at_limit, *beyond = columns["raw"].to_pylist()
+
+    assert columns["tokens"].to_pylist() == [32, 32, 33, 33]
+    assert at_limit != pytest.approx(plain, abs=1e-3)
+    assert beyond == pytest.approx([at_limit] * 2, abs=1e-5)
+
+
+def test_batches_keep_to_the_token_budget():
+    lengths = np.random.default_rng(0).integers(1, 200, 500)
+    batches = list(by_token_budget(lengths, 512))
+
+    assert sorted(np.concatenate(batches)) == list(range(500))
+    assert max(len(batch) * lengths[batch].max() for batch in batches) <= 512
+
+
+def test_calibration_undoes_a_compressed_scale_and_keeps_the_order():
+    gold = np.linspace(0, 10, 101)
+    knots = calibration.fit(2 + gold / 2, gold)
+    scored = pd.DataFrame({"raw": [-1, 3, 6, 99], "p_routine": 0.2, "p_complex": 0.3, "p_creative": 0.5})
+
+    calibrated = calibration.apply(knots, scored)
+    assert calibrated.aife.tolist() == pytest.approx([0, 2, 8, 10])
+    assert set(calibrated.task) == {"creative"}
+
+
+def test_the_index_and_its_halves():
+    scores = pd.DataFrame(
+        [("a", 2020, 1.0, "routine", None), ("a", 2020, 3.0, "complex", "Retail"), ("a", 2022, 5.0, "complex", None)],
+        columns=["firm_id", "year", "aife", "task", "sector"],
+    ).assign(country=None)
+
+    built = index.build(scores)
+    assert built[["year", "postings", "aife", "routine", "complex", "creative"]].values.tolist() == [
+        [2020, 2, 2.0, 0.5, 0.5, 0.0],
+        [2022, 1, 5.0, 0.0, 1.0, 0.0],
+    ]
+    assert built.aife_variance[0] == 2 and built.sector[0] == "Retail"
+    for seed in range(5):
+        assert index.halves(scores.assign(duplicate_group="one job"), seed).half.nunique() == 1

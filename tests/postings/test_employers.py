@@ -1,0 +1,65 @@
+import pandas as pd
+import pytest
+
+from laborlens.postings.employers import match
+
+
+def firms(postings, method="fuzzy"):
+    spellings = pd.DataFrame({"employer": list(postings), "postings": list(postings.values())})
+    return match(spellings, method).set_index("employer").firm_id
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ["NVIDIA", "NVIDIA Corp.", "NVIDIA Corporation – Santa Clara", "nvidia.com", "https://www.nvidia.com"],
+        ["* AKZO NOBEL N.V.", "Akzo Nobel N V", "AkzoNobel"],
+        ["Müller & Söhne GmbH & Co. KG", "MULLER AND SOHNE"],
+        ["Gusto", "Gusto (YC W12)", "Gusto (formerly ZenPayroll)"],
+        ["The Broad Institute", "Broad Institute (BI)"],
+        ["Żak Sp. z o.o.", "ZAK"],
+        ["Wirestorm Innovations", "Wirestorm Innovatons"],
+    ],
+)
+def test_spellings_of_one_employer_get_one_id(spellings):
+    ids = firms({name: 50 if number == 0 else 1 for number, name in enumerate(spellings)})
+    assert ids.notna().all() and ids.nunique() == 1
+
+
+@pytest.mark.parametrize(
+    ("common", "rare"),
+    [
+        ("Apple", "Apple Bank"),
+        ("Coursera", "Courser"),
+        ("Anderson Consulting", "Andersen Consulting"),
+        ("Peter Anderson", "Peter Andersen"),
+        ("NHS Hartford Trust", "NHS Hertford Trust"),
+        ("Northampton General Hospital", "Southampton General Hospital"),
+        ("University of California, Davis", "University of California, Irvine"),
+        ("Ministry of Health (Kenya)", "Ministry of Health (Ghana)"),
+        ("Studio 1000001", "Studio 1000002"),
+        ("Bliss", "Bliss Spa"),
+        ("linkedin.com/company/one", "linkedin.com/company/two"),
+        ("株式会社山田", "株式会社山本"),
+    ],
+)
+def test_different_employers_stay_apart(common, rare):
+    assert firms({common: 500, rare: 1}).nunique() == 2
+
+
+def test_placeholders_are_unknown_and_names_like_them_are_not():
+    nobody = [
+        "confidential",
+        "Not specified",
+        "Vertrouwelijk",
+        "N/A",
+        "Company Confidential",
+        "Stealth AI Startup",
+        "???",
+    ]
+    assert firms(dict.fromkeys(nobody, 1)).isna().all()
+    assert firms(dict.fromkeys(["Oura", "Unknown Worlds", "Stealth Security, Inc.", "Startup Grind"], 1)).notna().all()
+
+
+def test_the_users_own_ids_are_taken_as_they_are():
+    assert firms({"A-1": 1, "A1": 1, "a 1": 1}, "exact").nunique() == 3

@@ -1,0 +1,127 @@
+import json
+
+import pandas as pd
+import pytest
+
+import laborlens
+from laborlens.runtime import sources
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.job import Job
+from laborlens.runtime.ledger import Ledger
+from laborlens.runtime.settings import JobSettings
+from laborlens.runtime.shards import map_shards
+from laborlens.runtime.stage import Resource, Stage, Summary
+from laborlens.runtime.workspace import Shard
+
+
+class Counting(JobSettings):
+    input: str
+    factor: int = 1
+    workers: int = 1
+    fail: bool = False
+
+
+@pytest.fixture
+def job(tmp_path):
+    """A job of two stages. Calling it returns the names of those that it computed."""
+    computed = []
+    (tmp_path / "in.csv").write_text("abc")
+
+    def count(work, files, workers):
+        computed.append("count")
+        with files[0].open() as stream:
+            work.write(
+                employers=pd.DataFrame([{"employer": "a", "firm_id": "1", "firm": "a", "postings": len(stream.read())}])
+            )
+        return Summary("counted")
+
+    def scale(work, count, factor, fail):
+        computed.append("scale")
+        work.write(rejects=pd.DataFrame([{"where": "", "reason": str(factor * count.frame("employers").postings[0])}]))
+        work.publish("rejects")
+        if fail:
+            raise UserError("failed half-way")
+        return Summary("scaled", facts={"factor": factor})
+
+    def work(run, settings):
+        files = sources.find(settings.input, "input")
+        first = Stage("count", 1, count, {"files": files, "workers": Resource(settings.workers)})
+        run.execute(
+            [
+                first,
+                Stage("scale", 1, scale, {"count": first, "factor": settings.factor, "fail": Resource(settings.fail)}),
+            ]
+        )
+
+    def call(dry=False, **settings):
+        computed.clear()
+        places = {"input": str(tmp_path / "in.csv"), "out": str(tmp_path / "run")}
+        Job("count", "", Counting, work).run([], places | settings, dry)
+        return list(computed)
+
+    return call
+
+
+def states(tmp_path):
+    return [(stage.key.partition("-")[0], stage.state) for stage in laborlens.open_run(tmp_path / "run").status()]
+
+
+def test_a_change_reruns_just_what_depends_on_it(job, tmp_path):
+    assert job() == ["count", "scale"]
+    assert job() == []
+    assert job(workers=8) == []
+    assert job(factor=2) == ["scale"]
+    (tmp_path / "in.csv").write_text("abcd")
+    assert job(factor=2) == ["count", "scale"]
+    assert laborlens.open_run(tmp_path / "run")["rejects"].reason.tolist() == ["8"]
+
+
+def test_no_finished_stage_is_overwritten_and_results_show_the_latest_run(job, tmp_path):
+    job()
+    job(factor=2)
+    assert states(tmp_path) == [("count", "done"), ("scale", "done"), ("scale", "stale")]
+    assert job() == []
+    assert '"3"' in (tmp_path / "run/results/rejects.csv").read_text()
+    assert json.loads((tmp_path / "run/results/count.json").read_text())["stages"]["scale"]["facts"] == {"factor": 1}
+
+
+def test_nothing_partial_or_stale_is_taken_for_a_result(job, tmp_path):
+    job()
+    (tmp_path / "run/results/mine.txt").write_text("the user's own")
+    with pytest.raises(UserError):
+        job(factor=2, fail=True)
+
+    assert states(tmp_path) == [("count", "done"), ("scale", "partial"), ("scale", "stale")]
+    assert "rejects" not in laborlens.open_run(tmp_path / "run")
+    assert [path.name for path in (tmp_path / "run/results").iterdir()] == ["mine.txt"]
+    assert job(factor=2) == ["scale"]
+
+
+def test_a_dry_run_writes_nothing(job, tmp_path, capsys):
+    assert job(dry=True) == []
+    assert capsys.readouterr().out.count("would run") == 2
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_submitted_job_may_not_write_into_its_temporary_directory(job, monkeypatch):
+    monkeypatch.setenv("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")
+    with pytest.raises(UserError, match="which Ray deletes"):
+        job(out="runs/mine")
+
+
+def test_a_ledger_that_does_not_add_up_is_a_bug():
+    with pytest.raises(AssertionError, match="Rows were lost"):
+        Ledger("postings", 10, 7, {"duplicate": 2})
+
+
+def test_a_rerun_skips_finished_shards(shared_ray, tmp_path):
+    from upath import UPath
+
+    from laborlens.runtime.workspace import Workspace
+
+    work = Workspace(UPath(tmp_path), UPath(tmp_path))
+    work.save("a", Shard({}, {"old": 1}))
+
+    map_shards(work, ["a", "b", "c"], lambda name: Shard({}, {"new": 1}))
+
+    assert work.counts() == {"old": 1, "new": 2}

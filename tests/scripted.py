@@ -1,0 +1,48 @@
+"""An OpenAI-compatible server on loopback that replies as a test tells it to."""
+
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+
+@contextmanager
+def teacher(reply):
+    """`reply(message)` gives an HTTP status, the reply's text, or a dict to send as JSON."""
+    seen = SimpleNamespace(requests=[], headers=[], busy=0, busiest=0)
+    lock = threading.Lock()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            with lock:
+                seen.requests.append(request)
+                seen.headers.append(self.headers)
+                seen.busy += 1
+                seen.busiest = max(seen.busiest, seen.busy)
+            answer = reply(json.loads(request["messages"][1]["content"]))
+            with lock:
+                seen.busy -= 1
+            if isinstance(answer, int):
+                body = {"error": {"message": f"refused with {self.headers['Authorization']}"}}
+            else:
+                content = answer if isinstance(answer, str) else json.dumps(answer)
+                usage = {"prompt_tokens": 1000, "completion_tokens": 50, "total_tokens": 1050}
+                body = {"choices": [{"message": {"role": "assistant", "content": content}}], "usage": usage}
+            self.send_response(answer if isinstance(answer, int) else 200)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Retry-After-Ms", "5")
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        seen.url = f"http://127.0.0.1:{server.server_port}/v1"
+        try:
+            yield seen
+        finally:
+            server.shutdown()
