@@ -37,3 +37,34 @@ def file(tmp_path):
         return sources.find(str(tmp_path / name), "input")[0]
 
     return save
+
+
+@pytest.fixture(scope="session")
+def small_demo(tmp_path_factory):
+    """Settings under which the demo takes a minute: a small economy, and a tiny encoder that knows its words."""
+    import numpy as np
+    import tiny
+
+    from laborlens.simulation import wording
+
+    rng = np.random.default_rng(0)
+    texts = [" ".join(wording.posting(rng, n % 10, task)) for n in range(500) for task in tiny.WORDS]
+    return {
+        "economy.firms": 90,
+        "economy.years": 7,
+        "economy.effect": -0.05,
+        "economy.labels": 800,
+        "economy.gold": 100,
+        "dedupe.shard_rows": 400,
+        "student.model": tiny.save_encoder(tmp_path_factory.mktemp("encoder"), texts),
+        "student.training.learning_rate": 0.005,
+        "forecast.backtests": 0,
+        "forecast.tft.epochs": 3,
+    }
+
+
+@pytest.fixture(scope="session")
+def demo_run(shared_ray, small_demo, tmp_path_factory):
+    import laborlens
+
+    return laborlens.run("demo", out=tmp_path_factory.mktemp("demo"), **small_demo)

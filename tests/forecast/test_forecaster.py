@@ -64,9 +64,9 @@ def test_a_window_keeps_gaps_as_gaps():
 
 
 def test_origins():
-    assert ForecastSettings(backtests=2).origins(range(2015, 2025)) == [2020, 2021, 2024]
-    assert ForecastSettings(backtests=0).origins(range(2015, 2025)) == [2024]
-    assert ForecastSettings().origins([2023, 2024]) == [2024]
+    assert forecaster.origins(range(2015, 2025), horizons=3, backtests=2) == [2020, 2021, 2024]
+    assert forecaster.origins(range(2015, 2025), horizons=3, backtests=0) == [2024]
+    assert forecaster.origins([2023, 2024], horizons=3, backtests=1) == [2024]
 
 
 def implied(low, high, effect, routine=0.5):

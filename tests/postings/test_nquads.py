@@ -125,7 +125,7 @@ def test_the_w3c_positive_files_pass(real_data):
 def test_real_crawled_quads_parse(real_data):
     samples = sorted((real_data / "postings" / "wdc_samples").glob("*.nq.gz"))
     items = [item for sample in samples for item in nquads.quads(gzip.decompress(sample.read_bytes()))]
-    assert len(items) == 15_000 and sum(isinstance(item, Reject) for item in items) <= 1
+    assert len(items) == 15_000 and not any(isinstance(item, Reject) for item in items)
 
 
 def test_real_postings_are_the_same_from_quads_and_from_jsonld(real_data):

@@ -42,7 +42,7 @@ def test_a_url_is_read_and_its_secrets_are_not_shown(tmp_path):
             [source] = sources.find(f"{address}/a.csv.gz?signature=SECRET", "input")
             with source.open() as stream:
                 content = stream.read()
-            with pytest.raises(UserError, match="b.csv cannot be read") as missing:
+            with pytest.raises(UserError, match=r"b.csv cannot be read") as missing:
                 sources.find(f"{address}/b.csv?signature=SECRET", "input")
         finally:
             server.shutdown()

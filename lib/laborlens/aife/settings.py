@@ -2,9 +2,9 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
-from laborlens.runtime.settings import Settings, resource
+from laborlens.runtime.settings import Settings, resource, setting
 from laborlens.training.settings import TrainingSettings
 
 
@@ -12,17 +12,17 @@ class TeacherSettings(Settings):
     # The file's content is fingerprinted in place of its path.
     labels: str | None = resource(None, "file of labels (text, aife, task), in place of an endpoint")
     url: str | None = resource(None, "OpenAI-compatible endpoint, such as http://localhost:8000/v1")
-    model: str | None = Field(None, description="the model's name at that endpoint")
+    model: str | None = setting(None, "the model's name at that endpoint")
     key_variable: str = resource("LABORLENS_TEACHER_KEY", "environment variable that holds its API key")
-    sample: Literal["longest", "stratified"] = Field(
-        "longest", description="longest posting of each firm-year, or stratified at random by year"
+    sample: Literal["longest", "stratified"] = setting(
+        "longest", "longest posting of each firm-year, or stratified at random by year"
     )
-    max_postings: int = Field(5000, ge=1, description="most postings to label")
-    max_usd: float | None = Field(None, gt=0, description="most money to spend; needs both prices")
-    usd_per_million_input: float | None = Field(None, ge=0, description="price of prompt tokens")
-    usd_per_million_output: float | None = Field(None, ge=0, description="price of reply tokens")
-    temperature: float = Field(0.0, ge=0, description="of decoding")
-    max_tokens: int = Field(1024, ge=1, description="in a reply, with any reasoning")
+    max_postings: int = setting(5000, "most postings to label", ge=1)
+    max_usd: float | None = setting(None, "most money to spend; needs both prices", gt=0)
+    usd_per_million_input: float | None = setting(None, "price of prompt tokens", ge=0)
+    usd_per_million_output: float | None = setting(None, "price of reply tokens", ge=0)
+    temperature: float = setting(0.0, "of decoding", ge=0)
+    max_tokens: int = setting(1024, "in a reply, with any reasoning", ge=1)
     concurrency: int = resource(8, "requests in flight", ge=1)
     retries: int = resource(8, "tries after a 429, a 5xx or a lost connection, with back-off", ge=0)
     timeout: float = resource(120.0, "seconds to wait for a reply", gt=0)
@@ -47,11 +47,11 @@ class StudentSettings(Settings):
     path: str | None = resource(None, "reuse a trained student: its run folder or model folder")
     model: str = resource("answerdotai/ModernBERT-large", "encoder on the Hugging Face hub, or in a folder")
     revision: str | None = resource(None, "its branch or commit")
-    pooling: Literal["mean", "cls"] = Field("mean", description="mean or cls")
+    pooling: Literal["mean", "cls"] = setting("mean", "mean or cls")
     # With dropout, results would depend on the number of workers, and a CPU would train at half speed.
-    dropout: float = Field(0.0, ge=0, lt=1, description="replaces every dropout rate of the encoder")
-    class_balance: float = Field(0.5, ge=0, le=1, description="a task class weighs its frequency ** -this")
-    validation_share: float = Field(0.15, gt=0, le=0.5, description="of the labels, held out by firm")
+    dropout: float = setting(0.0, "replaces every dropout rate of the encoder", ge=0, lt=1)
+    class_balance: float = setting(0.5, "a task class weighs its frequency ** -this", ge=0, le=1)
+    validation_share: float = setting(0.15, "of the labels, held out by firm", gt=0, le=0.5)
     training: TrainingSettings = TrainingSettings()
 
 

@@ -103,7 +103,8 @@ def _record(answers: Answers, reply: Reply, question: Question, settings: Teache
     if value is None:
         answers.dropped["refused by the endpoint" if reply.refusal else "unusable reply"] += 1
     if answers.dropped.total() == len(answers.values) == trial:
+        last = reply.refusal or reply.text[:120]
         raise UserError(
-            f"None of the teacher's first {trial} replies is usable. The last was {reply.refusal or reply.text[:120]!r}. "
+            f"None of the teacher's first {trial} replies is usable. The last was {last!r}. "
             "Choose a model with structured output, or raise teacher.max_tokens."
         )

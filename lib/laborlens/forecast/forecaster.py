@@ -1,5 +1,6 @@
 """Forecasts with conformal intervals, made from what was known at one origin."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -20,6 +21,12 @@ class Forecasts:
     horizons: list[dict[str, object]] = field(default_factory=list)
 
 
+def origins(years: Sequence[int], horizons: int, backtests: int) -> list[int]:
+    """The latest whole year, after the earlier ones whose every horizon can be checked."""
+    checkable = [year for year in years[1:] if year + horizons <= years[-1]]
+    return [*checkable[max(0, len(checkable) - backtests) :], years[-1]]
+
+
 def forecast(panel: pd.DataFrame, origin: int, settings: ForecastSettings, seed: int) -> Forecasts:
     """`panel` is the index joined with the indicators. Every firm that is in it at the origin is forecast."""
     data = windows.build(panel, origin, settings.tft.history, settings.horizons, seed)
@@ -35,7 +42,7 @@ def forecast(panel: pd.DataFrame, origin: int, settings: ForecastSettings, seed:
     now = (data.rows.year == origin).to_numpy()
     current = data.rows.aife.to_numpy()[now]
     tables = []
-    for step in np.flatnonzero(supported):
+    for step in np.flatnonzero(supported).tolist():
         margin = _margin(data, changes[:, step], step, origin, settings)
         horizons[step]["unbounded"] = bool(np.isinf(margin))
         low, middle, high = changes[now, step].T + current

@@ -103,8 +103,9 @@ def _frontier(everyone: Frontiers, own: Frontiers, cell: Embedded, year: int, le
     """The mean of other firms' frontier postings: in the sector if it has enough, or else in all sectors."""
     sectors = cell.postings.sector.dropna()
     sector = _sector_key(sectors.mode().iloc[0]) if len(sectors) else ALL_SECTORS
+    nothing = (0, np.zeros(cell.embeddings.shape[1]))
     for key in ((sector, year), (ALL_SECTORS, year)):
-        (postings, total), (own_postings, own_total) = everyone.get(key, (0, 0)), own.get(key, (0, 0))
+        (postings, total), (own_postings, own_total) = everyone.get(key, nothing), own.get(key, nothing)
         if postings - own_postings >= least:
             return "sector" if key[0] else "all sectors", (total - own_total) / (postings - own_postings)
     return "none", np.full(cell.embeddings.shape[1], np.nan)

@@ -1,38 +1,29 @@
 """Settings of the indicators, the forecast and the warnings."""
 
-from collections.abc import Sequence
-
-from pydantic import Field
-
-from laborlens.runtime.settings import Settings
+from laborlens.runtime.settings import Settings, setting
 
 
 class IndicatorSettings(Settings):
-    frontier_score: float = Field(8.0, gt=0, le=10, description="postings with this score or more are the frontier")
-    min_frontier: int = Field(10, ge=1, description="other firms' frontier postings that a sector-year needs")
-    components: int = Field(64, ge=1, description="principal components in the distance to the frontier")
+    frontier_score: float = setting(8.0, "postings with this score or more are the frontier", gt=0, le=10)
+    min_frontier: int = setting(10, "other firms' frontier postings that a sector-year needs", ge=1)
+    components: int = setting(64, "principal components in the distance to the frontier", ge=1)
 
 
 class TftSettings(Settings):
-    history: int = Field(5, ge=2, description="years that the network looks back")
-    hidden_size: int = Field(16, ge=4, multiple_of=4, description="width of the network")
-    epochs: int = Field(40, ge=1, description="at most; it stops when validation firms stop improving")
-    batch_size: int = Field(128, ge=1, description="windows in one update")
-    learning_rate: float = Field(0.01, gt=0, description="of Adam")
+    history: int = setting(5, "years that the network looks back", ge=2)
+    hidden_size: int = setting(16, "width of the network", ge=4, multiple_of=4)
+    epochs: int = setting(40, "at most; it stops when validation firms stop improving", ge=1)
+    batch_size: int = setting(128, "windows in one update", ge=1)
+    learning_rate: float = setting(0.01, "of Adam", gt=0)
 
 
 class ForecastSettings(Settings):
-    horizons: int = Field(3, ge=1, le=10, description="years ahead")
-    backtests: int = Field(1, ge=0, description="earlier origins to forecast from, to see how forecasts fare")
-    level: float = Field(0.9, gt=0.5, lt=1, description="of the forecasts' intervals")
-    half_life: float = Field(1.0, gt=0, description="years in which a past error loses half its weight")
+    horizons: int = setting(3, "years ahead", ge=1, le=10)
+    backtests: int = setting(1, "earlier origins to forecast from, to see how forecasts fare", ge=0)
+    level: float = setting(0.9, "of the forecasts' intervals", gt=0.5, lt=1)
+    half_life: float = setting(1.0, "years in which a past error loses half its weight", gt=0)
     tft: TftSettings = TftSettings()
-
-    def origins(self, years: Sequence[int]) -> list[int]:
-        """The latest whole year, after the earlier ones whose every horizon can be checked."""
-        checkable = [year for year in years[1:] if year + self.horizons <= years[-1]]
-        return [*checkable[max(0, len(checkable) - self.backtests) :], years[-1]]
 
 
 class WarningSettings(Settings):
-    points: float = Field(2.0, ge=0, description="fall of the routine share, in percentage points, to warn of")
+    points: float = setting(2.0, "fall of the routine share, in percentage points, to warn of", ge=0)

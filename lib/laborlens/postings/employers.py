@@ -30,6 +30,7 @@ def firm_id(name: Name) -> str | None:
 def match(spellings: pd.DataFrame, method: str, renamed: Mapping[str, str] | None = None) -> pd.DataFrame:
     """Adds `firm_id`, and as `firm` the firm's commonest spelling, to a table of `employer` and `postings`."""
     employers = spellings.employer.tolist()
+    names: list[Name]
     if method == "exact":
         names = [(employer,) if name_words(employer) else () for employer in employers]
     else:

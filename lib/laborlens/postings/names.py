@@ -28,13 +28,14 @@ _GENERIC = (
 _PLACEHOLDER = re.compile(
     rf"(?:(?:{_NOBODY}|{_GENERIC}) )*(?:{_NOBODY}|company|client|employer)(?: (?:{_NOBODY}|{_GENERIC}))*"
     # A description in place of a name, which many firms share. A legal form makes it a name.
-    rf"|(?:(?:an? )?(?:stealth|stealthmode|unnamed|undisclosed|anonymous|confidential) .*(?<! inc)(?<! ltd)(?<! llc)(?<! gmbh)"
+    r"|(?:(?:an? )?(?:stealth|stealthmode|unnamed|undisclosed|anonymous|confidential) .*"
+    r"(?<! inc)(?<! ltd)(?<! llc)(?<! gmbh)"
     r"|(?:.* )?(?:start ?up|stealth(?: mode)?)|startup (?:in|based|working) .*)"
 )
 # Remarks that never tell two employers apart. Others in brackets may: "Ministry of Health (Kenya)".
 _REMARK = re.compile(
-    r"(?:yc|y ?combinator|techstars|series [a-f]|formerly|previously|fka|f/k/a|aka|acquired|part of|now part|remote|(?:in )?stealth"
-    r"|https?|www)\b.*|[swfx]\d\d|yc[swfx]\d\d|\S+\.[a-z]{2,6}/?"
+    r"(?:yc|y ?combinator|techstars|series [a-f]|formerly|previously|fka|f/k/a|aka|acquired|part of|now part"
+    r"|remote|(?:in )?stealth|https?|www)\b.*|[swfx]\d\d|yc[swfx]\d\d|\S+\.[a-z]{2,6}/?"
 )
 _WEB_ADDRESS = re.compile(r"(?:https?://)?(?:www\.)?([\w-]+(?:\.[\w-]+)+)(/\S*)?")
 

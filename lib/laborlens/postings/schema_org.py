@@ -96,7 +96,7 @@ def _pay(posting: Node) -> dict[str, Any]:
         return next(filter(None, (_text(layer, *names) for layer in reversed(layers))), None)
 
     ends = [end for name in ("minvalue", "maxvalue") if (end := to_number(stated(name), "."))]
-    pay = (
+    pay: dict[str, Any] = (
         {"salary": sum(ends) / len(ends)}
         if ends
         else read_salary(None if isinstance(amount, dict) else to_text(amount))

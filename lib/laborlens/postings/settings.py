@@ -3,9 +3,9 @@
 import math
 from typing import Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict
 
-from laborlens.runtime.settings import Settings
+from laborlens.runtime.settings import Settings, setting
 
 
 class ColumnSettings(Settings):
@@ -13,11 +13,11 @@ class ColumnSettings(Settings):
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    text: str | None = Field(None, description="column of the description; usual names need no mapping")
+    text: str | None = setting(None, "column of the description; usual names need no mapping")
     title: str | None = None
     employer: str | None = None
-    posted: str | None = Field(None, description="column of the posting date")
-    year: str | None = Field(None, description="used where a row has no date")
+    posted: str | None = setting(None, "column of the posting date")
+    year: str | None = setting(None, "used where a row has no date")
     source_id: str | None = None
     location: str | None = None
     country: str | None = None
@@ -26,14 +26,14 @@ class ColumnSettings(Settings):
 
 
 class EmployerSettings(Settings):
-    match: Literal["fuzzy", "rules", "teacher", "exact"] = Field(
-        "fuzzy", description="fuzzy (rules and typos), rules, teacher, or exact for a column of firm ids"
+    match: Literal["fuzzy", "rules", "teacher", "exact"] = setting(
+        "fuzzy", "fuzzy (rules and typos), rules, teacher, or exact for a column of firm ids"
     )
 
 
 class DedupeSettings(Settings):
-    repost_similarity: float = Field(0.7, ge=0.5, le=1, description="Jaccard similarity that makes an edited repost")
-    shard_rows: int | None = Field(None, ge=1, description="postings in a shard; by default 2,000 to 50,000")
+    repost_similarity: float = setting(0.7, "Jaccard similarity that makes an edited repost", ge=0.5, le=1)
+    shard_rows: int | None = setting(None, "postings in a shard; by default 2,000 to 50,000", ge=1)
 
     def shards(self, postings: int) -> int:
         """A shard is the unit of parallel work, and the most that a kill can lose on each worker."""

@@ -21,7 +21,8 @@ def count_firms(work: Workspace, dedupe: Output, minimum: MinPostings, stated: t
         years = whole_years(per_year, dedupe.facts["per_month"])
     if not years:
         raise UserError(
-            f"No posting is dated in a whole year. They run from {min(per_year)} to {max(per_year)}: set whole_years=[FIRST,LAST]."
+            f"No posting is dated in a whole year. They run from {min(per_year)} to {max(per_year)}: "
+            "set whole_years=[FIRST,LAST]."
         )
     activity = activity[activity.year.isin(years)]
     enough = activity[activity.postings >= minimum.effects]

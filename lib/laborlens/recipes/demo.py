@@ -30,9 +30,8 @@ def plan(settings: DemoSettings, simulated: Output) -> Plan:
     teacher = settings.teacher
     if not (teacher.labels or teacher.url):
         teacher = teacher.model_copy(update={"labels": str(simulated.folder / "generator-labels.csv")})
-    stages = pipeline.analysis(
-        PipelineSettings(**dict(settings.model_dump(exclude={"economy"}), **files, teacher=teacher))
-    )
+    given = settings.model_dump(exclude={"economy"}) | files | {"teacher": teacher}
+    stages = pipeline.analysis(PipelineSettings.model_validate(given))
     found = {name: stages[name] for name in ("firms", "dedupe", "index", "effects")}
     stages["truth"] = Stage("truth", 1, compare, {"simulated": simulation(settings), **found})
     return stages | pipeline.report(stages)
@@ -75,15 +74,12 @@ def compare(
 
     true_firms = index.frame("index").merge(truth("spellings.csv"), on="employer")
     scores = true_firms.merge(truth("intensity.csv"), on=["firm", "year"], suffixes=("", "_true"))
+    r = scores.aife.corr(scores.aife_true)
     planted, headline = simulated.facts["effects"], effects.facts["headline"]
     rows = [
         ("Firms", f"{simulated.facts['firms']:,}", f"{firms.facts['firms']:,}"),
         ("Duplicates", f"{simulated.facts['copies']:,}", f"{dedupe.rows('duplicates'):,}"),
-        (
-            "Mean AI intensity",
-            f"{scores.aife_true.mean():.2f}",
-            f"{scores.aife.mean():.2f} (r = {scores.aife.corr(scores.aife_true):.2f} by firm-year)",
-        ),
+        ("Mean AI intensity", f"{scores.aife_true.mean():.2f}", f"{scores.aife.mean():.2f} (r = {r:.2f} by firm-year)"),
     ]
     for outcome, found in headline.items():
         interval = "{:+.2f} [{:+.2f}, {:+.2f}]".format(*(100 * found[end] for end in ("estimate", "low", "high")))
@@ -91,7 +87,8 @@ def compare(
     routine = headline.get("routine")
     contains = bool(routine and routine["low"] <= planted["routine"] <= routine["high"])
     excludes_zero = bool(routine and not routine["low"] <= 0 <= routine["high"])
-    verdict = f"{'contains' if contains else 'misses'} the planted effect and {'excludes' if excludes_zero else 'includes'} zero"
+    verdict = f"{'contains' if contains else 'misses'} the planted effect"
+    verdict += f" and {'excludes' if excludes_zero else 'includes'} zero"
     return Summary(
         f"the routine share's interval {verdict}" if routine else "no effect on the routine share was estimated",
         facts={

@@ -133,7 +133,8 @@ def calibrate(work: Workspace, student: Output, gold: list[Source], precision: P
     knots = calibration.fit(raw["gold"].raw.to_numpy(), sets["gold"].aife.to_numpy()) if gold else calibration.IDENTITY
     if len(set(knots["aife"])) == 1:
         raise UserError(
-            "The student's scores do not rise with the gold ones, so calibration would make them all equal. Check gold= and the labels."
+            "The student's scores do not rise with the gold ones, so calibration would make them all equal. "
+            "Check gold= and the labels."
         )
     return Summary(
         f"isotonic, on {len(sets['gold']):,} gold postings"

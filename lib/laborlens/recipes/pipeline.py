@@ -1,7 +1,5 @@
 """The whole method: measure, estimate, forecast, warn, report."""
 
-from collections.abc import Callable
-
 from laborlens.recipes import effects, foresee, measure, semantics
 from laborlens.recipes.ingest import Plan
 from laborlens.recipes.settings import PipelineSettings
@@ -26,39 +24,25 @@ def plan(settings: PipelineSettings) -> Plan:
 
 def analysis(settings: PipelineSettings) -> Plan:
     stages = measure.plan(settings)
-    least, forecast = settings.min_postings, settings.forecast
+    least, forecast, seed = settings.min_postings, settings.forecast, settings.seed
 
-    def add(name: str, version: int, compute: Callable[..., Summary], upstream: str, **arguments: object) -> None:
-        stages[name] = Stage(name, version, compute, {each: stages[each] for each in upstream.split()} | arguments)
+    def after(*names: str, **arguments: object) -> dict[str, object]:
+        return {name: stages[name] for name in names} | arguments
 
-    add(
-        "effects",
-        1,
-        effects.estimate_effects,
-        "index census student",
-        min_postings=least.effects,
-        settings=settings.effects,
-    )
-    add(
-        "frontier",
-        1,
-        semantics.survey_frontier,
-        "dedupe census score index",
-        frontier_score=settings.indicators.frontier_score,
-        seed=settings.seed,
-    )
-    add(
-        "indicators",
-        1,
-        semantics.compute_indicators,
-        "census score index frontier",
-        horizons=forecast.horizons,
-        backtests=forecast.backtests,
-        min_postings=least.forecast,
-        settings=settings.indicators,
-    )
-    add("forecast", 1, foresee.make_forecasts, "index indicators", settings=forecast, seed=settings.seed)
-    add("warnings", 1, foresee.issue_warnings, "index effects forecast", settings=settings.warnings)
+    estimating = after("index", "census", "student", min_postings=least.effects, settings=settings.effects)
+    stages["effects"] = Stage("effects", 1, effects.estimate_effects, estimating)
+
+    scored = after("census", "score", "index")
+    surveying = after("dedupe", frontier_score=settings.indicators.frontier_score, seed=seed)
+    stages["frontier"] = Stage("frontier", 1, semantics.survey_frontier, scored | surveying)
+    measuring = after("frontier", min_postings=least.forecast, settings=settings.indicators)
+    timing = {"horizons": forecast.horizons, "backtests": forecast.backtests}
+    stages["indicators"] = Stage("indicators", 1, semantics.compute_indicators, scored | measuring | timing)
+
+    forecasting = after("index", "indicators", settings=forecast, seed=seed)
+    stages["forecast"] = Stage("forecast", 1, foresee.make_forecasts, forecasting)
+    warning = after("index", "effects", "forecast", settings=settings.warnings)
+    stages["warnings"] = Stage("warnings", 1, foresee.issue_warnings, warning)
     return stages
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from laborlens.forecast import indicators
+from laborlens.forecast import forecaster, indicators
 from laborlens.forecast.indicators import Embedded
-from laborlens.forecast.settings import ForecastSettings, IndicatorSettings
+from laborlens.forecast.settings import IndicatorSettings
 from laborlens.runtime.hashing import uniform
 from laborlens.runtime.output import Output
 from laborlens.runtime.shards import map_shards
@@ -69,7 +69,7 @@ def compute_indicators(
         indicators.add(frontiers, (row.sector, row.year), row.postings, row.total)
     sample = pa.concat_tables(frontier.stream("embedding_sample"))
     vectors, sample_years = _matrix(sample["embedding"]), sample["year"].to_numpy()
-    origins = ForecastSettings(horizons=horizons, backtests=backtests).origins(years)
+    origins = forecaster.origins(years, horizons, backtests)
     whitenings = {
         origin: indicators.whitening(vectors[sample_years <= origin], settings.components) for origin in origins
     }

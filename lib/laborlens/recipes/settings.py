@@ -2,25 +2,25 @@
 
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from laborlens.aife.settings import ScoringSettings, StudentSettings, TeacherSettings
 from laborlens.causal.settings import EffectSettings
 from laborlens.forecast.settings import ForecastSettings, IndicatorSettings, WarningSettings
 from laborlens.postings.settings import ColumnSettings, DedupeSettings, EmployerSettings
-from laborlens.runtime.settings import Device, JobSettings, Settings
+from laborlens.runtime.settings import Device, JobSettings, Settings, setting
 from laborlens.runtime.tables.settings import ReadSettings
 from laborlens.simulation.settings import EconomySettings
 from laborlens.training.settings import Precision
 
 
 class MinPostings(Settings):
-    effects: int = Field(5, ge=2, description="in a firm-year that enters the regressions")
-    forecast: int = Field(3, ge=1, description="in a firm-year that is a forecast's origin, history or target")
+    effects: int = setting(5, "in a firm-year that enters the regressions", ge=2)
+    forecast: int = setting(3, "in a firm-year that is a forecast's origin, history or target", ge=1)
 
 
 class IngestSettings(JobSettings):
-    input: str | list[str] = Field(min_length=1, description="postings: a file, folder, glob or URL, or [a,list]")
+    input: str | list[str] = setting(..., "postings: a file, folder, glob or URL, or [a,list]", min_length=1)
     columns: ColumnSettings = ColumnSettings()
     read: ReadSettings = ReadSettings()
     employers: EmployerSettings = EmployerSettings()
@@ -35,12 +35,10 @@ class IngestSettings(JobSettings):
 
 
 class MeasureSettings(IngestSettings):
-    gold: str | None = Field(None, description="trusted labels (text, aife, task) to calibrate the scores on")
-    device: Device = Field("gpu", description="gpu or cpu; by default gpu where there is one")
-    precision: Precision = Field("bf16", description="bf16 or fp32, in training and scoring")
-    whole_years: tuple[int, int] | None = Field(
-        None, description="[first,last] whole year; by default found from the dates"
-    )
+    gold: str | None = setting(None, "trusted labels (text, aife, task) to calibrate the scores on")
+    device: Device = setting("gpu", "gpu or cpu; by default gpu where there is one")
+    precision: Precision = setting("bf16", "bf16 or fp32, in training and scoring")
+    whole_years: tuple[int, int] | None = setting(None, "[first,last] whole year; by default found from the dates")
     min_postings: MinPostings = MinPostings()
     student: StudentSettings = StudentSettings()
     scoring: ScoringSettings = ScoringSettings()
@@ -54,6 +52,6 @@ class PipelineSettings(MeasureSettings):
 
 
 class DemoSettings(PipelineSettings):
-    out: str = Field("runs/demo", min_length=1, description="run folder, or an object-store URL")
-    input: None = Field(None, description="the demo makes its own")  # type: ignore[assignment]
+    out: str = setting("runs/demo", "run folder, or an object-store URL", min_length=1)
+    input: None = setting(None, "the demo makes its own")  # type: ignore[assignment]
     economy: EconomySettings = EconomySettings()

@@ -50,5 +50,5 @@ def folder_hash(folder: UPath) -> str:
     hashes = {}
     for name in storage.files_under(folder):
         with (folder / name).open("rb") as file:
-            hashes[name] = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+            hashes[name] = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     return digest(hashes)

@@ -7,6 +7,11 @@ from pydantic import BaseModel, ConfigDict, Field
 Device = Literal["cpu", "gpu"]
 
 
+def setting(default: Any, description: str, **limits: Any) -> Any:
+    """`description` is its line in --help. A default of `...` makes it required."""
+    return Field(default, description=description, **limits)
+
+
 def resource(default: Any, description: str, **limits: Any) -> Any:
     """A setting that says where or how fast work is done. It is left out of fingerprints.
 
@@ -29,5 +34,5 @@ class Settings(BaseModel):
 
 
 class JobSettings(Settings):
-    out: str = Field(min_length=1, description="run folder, or an object-store URL")
-    seed: int = Field(0, ge=0, description="seed of every random choice")
+    out: str = setting(..., "run folder, or an object-store URL", min_length=1)
+    seed: int = setting(0, "seed of every random choice", ge=0)

@@ -97,14 +97,14 @@ def seekable(stream: IO[bytes]) -> IO[bytes]:
 
 
 def find(locations: str | Sequence[str], key: str, run_folder: str | None = None) -> list[Source]:
-    """The files that `key=` names by file, folder, glob or URL, less the run's own if a folder or glob takes them in."""
+    """The files that `key=` names by file, folder, glob or URL."""
     urls: list[str] = []
     for location in [locations] if isinstance(locations, str) else locations:
         try:
             found = _expand(location)
         except (OSError, ValueError, ImportError, aiohttp.ClientError) as error:
             raise UserError(f"{key}={redacted(location)} cannot be reached: {redacted(str(error))}") from None
-        if len(found) > 1:
+        if len(found) > 1:  # a folder or a glob may take in the run's own files
             found = [url for url in found if not url.startswith(f"{run_folder}/")]
         if not found:
             raise UserError(f"{key}={redacted(location)} names no data file. Check the path.")

@@ -1,14 +1,12 @@
 """Settings of the synthetic economy."""
 
-from pydantic import Field
-
-from laborlens.runtime.settings import Settings
+from laborlens.runtime.settings import Settings, setting
 
 
 class EconomySettings(Settings):
-    firms: int = Field(240, ge=1, le=3000, description="in the synthetic economy")
-    years: int = Field(9, ge=1, le=30, description="ending in 2024")
-    postings: float = Field(12.0, gt=0, description="mean number in a firm-year")
-    effect: float = Field(-0.04, ge=-0.05, le=0.02, description="planted: routine share per point of last year's score")
-    labels: int = Field(1500, ge=20, description="postings whose true labels stand in for the teacher's")
-    gold: int = Field(300, ge=50, description="others whose true labels are the gold set")
+    firms: int = setting(240, "in the synthetic economy", ge=1, le=3000)
+    years: int = setting(9, "ending in 2024", ge=1, le=30)
+    postings: float = setting(12.0, "mean number in a firm-year", gt=0)
+    effect: float = setting(-0.04, "planted: routine share per point of last year's score", ge=-0.05, le=0.02)
+    labels: int = setting(1500, "postings whose true labels stand in for the teacher's", ge=20)
+    gold: int = setting(300, "others whose true labels are the gold set", ge=50)

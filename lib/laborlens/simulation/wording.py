@@ -26,16 +26,40 @@ _DUTIES = {
 }
 # By score, from 0 to 9.
 _TOOLS = (
-    "No computer work is involved|All records are kept on paper|The work is done by hand",
-    "You use email and office software|Basic spreadsheet skills are needed|You type up notes in Word",
-    "You know SQL and our databases|Some web programming is required|You maintain ordinary business software",
-    "You read statistical reports and forecasts|Regression analysis is a plus|You interpret A/B test statistics",
-    "You use AI assistants every day|You draft with chatbot tools|Daily use of a copilot is expected",
-    "You add language model features to apps|You connect vision APIs to our products|You embed speech recognition services",
-    "You build predictive models on customer data|You run our machine learning platform|You tune churn prediction models",
-    "Most of your time goes to applied machine learning|You own our recommender system|You improve learned search ranking",
-    "You train and ship neural networks|You fine-tune large models for production|You train object detectors on GPUs",
-    "You publish deep learning research|You design new transformer architectures|You pretrain foundation models",
+    ("No computer work is involved", "All records are kept on paper", "The work is done by hand"),
+    ("You use email and office software", "Basic spreadsheet skills are needed", "You type up notes in Word"),
+    ("You know SQL and our databases", "Some web programming is required", "You maintain ordinary business software"),
+    (
+        "You read statistical reports and forecasts",
+        "Regression analysis is a plus",
+        "You interpret A/B test statistics",
+    ),
+    ("You use AI assistants every day", "You draft with chatbot tools", "Daily use of a copilot is expected"),
+    (
+        "You add language model features to apps",
+        "You connect vision APIs to our products",
+        "You embed speech recognition services",
+    ),
+    (
+        "You build predictive models on customer data",
+        "You run our machine learning platform",
+        "You tune churn prediction models",
+    ),
+    (
+        "Most of your time goes to applied machine learning",
+        "You own our recommender system",
+        "You improve learned search ranking",
+    ),
+    (
+        "You train and ship neural networks",
+        "You fine-tune large models for production",
+        "You train object detectors on GPUs",
+    ),
+    (
+        "You publish deep learning research",
+        "You design new transformer architectures",
+        "You pretrain foundation models",
+    ),
 )
 _LEADS = "You will|Your job is to|We need you to|In this role you"
 # Two of these are slogans, which the score must ignore.
@@ -75,4 +99,4 @@ def spelling(rng: np.random.Generator, name: str) -> str:
 
 def _pick(rng: np.random.Generator, choices: str | Sequence[str]) -> str:
     options = choices.split("|") if isinstance(choices, str) else choices
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]

@@ -62,7 +62,7 @@ def _update(model: Any, task: Task, indices: np.ndarray, rate: float) -> float:
 
 def _loss(model: Any, task: Task, examples: Examples, part: np.ndarray) -> torch.Tensor:
     """A rank with nothing to do still makes its pass, with no weight, since the others wait for it."""
-    chosen = part if len(part) else examples.lengths.argmin(keepdims=True)
+    chosen = part if len(part) else examples.lengths.argmin(axis=0, keepdims=True)
     batch = {name: tensor.to(model.device) for name, tensor in examples.batch(chosen).items()}
     loss, count = task.loss(model, batch)
     if count != examples.counts[chosen].sum():

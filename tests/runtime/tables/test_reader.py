@@ -121,7 +121,7 @@ def test_bad_lines_are_rejected_with_their_place_and_the_rest_is_kept(file):
 
 def test_choices_that_a_file_leaves_open_are_asked_for(file):
     two_sheets = file("a.xlsx", workbook(old=GRID[:2], new=GRID))
-    with pytest.raises(UserError, match="sheets old, new. Choose one with read.sheet"):
+    with pytest.raises(UserError, match=r"sheets old, new. Choose one with read.sheet"):
         read(two_sheets)
     assert read(two_sheets, sheet="new")[0] == ROWS
     with pytest.raises(UserError, match="holds 2 files"):

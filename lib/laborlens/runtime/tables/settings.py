@@ -3,17 +3,17 @@
 import codecs
 from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import field_validator
 
-from laborlens.runtime.settings import Settings
+from laborlens.runtime.settings import Settings, setting
 
 DateOrder = Literal["day-first", "month-first"]
 
 
 class ReadSettings(Settings):
-    dates: DateOrder | None = Field(None, description="day-first or month-first, for dates like 01/02/2024")
-    encoding: str | None = Field(None, description="if not UTF-8, UTF-16 or Windows-1252")
-    sheet: str | None = Field(None, description="sheet of a workbook that has several with the needed columns")
+    dates: DateOrder | None = setting(None, "day-first or month-first, for dates like 01/02/2024")
+    encoding: str | None = setting(None, "if not UTF-8, UTF-16 or Windows-1252")
+    sheet: str | None = setting(None, "sheet of a workbook that has several with the needed columns")
 
     @field_validator("encoding")
     @classmethod

@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint install constraints
+
+demo: install
+	$(BIN)/laborlens demo
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: .venv/installed
+
+# torch goes first, so that no other package's requirement chooses its build.
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --upgrade pip
+	$(BIN)/pip install --quiet --constraint constraints.txt torch
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+# Pins what is installed in .venv. CUDA libraries are left for torch to choose.
+constraints:
+	$(BIN)/pip freeze --all --exclude-editable | grep -viE '^(nvidia-|cuda-|triton)' | sed 's/+.*//' > constraints.txt

@@ -1,0 +1,133 @@
+"""The production path from N-Quads to the report, with a tiny encoder."""
+
+import json
+import os
+import re
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from processes import Family
+
+import laborlens
+from laborlens import cli
+
+CONTRACT = {
+    "postings": "posting_id source_id firm_id employer title text posted year location country sector "
+    "salary duplicate_group",
+    "rejects": "where reason",
+    "scores": "posting_id source_id aife task",
+    "index": "firm_id year postings aife routine complex creative",
+    "effects": "model outcome term estimate se low high n",
+    "forecasts": "firm_id origin horizon model forecast low high",
+}
+
+
+def stages(run):
+    return json.loads((run.results / "demo.json").read_text())["stages"]
+
+
+@pytest.mark.parametrize("table", CONTRACT)
+def test_tables_have_their_promised_columns(demo_run, table):
+    assert set(CONTRACT[table].split()) <= set(demo_run[table].columns)
+
+
+def test_it_recovers_what_was_planted(demo_run):
+    facts = {name: stage["facts"] for name, stage in stages(demo_run).items()}
+
+    assert facts["firms"]["firms"] == 90
+    assert len(demo_run["duplicates"]) == facts["simulate"]["copies"]
+    assert facts["calibrate"]["agreement"]["gold"]["r"] > 0.95
+    assert facts["truth"]["contains_planted"] and facts["truth"]["excludes_zero"]
+
+
+def test_every_posting_is_accounted_for(demo_run):
+    ledgers = [stages(demo_run)[name]["ledgers"][0] for name in ("read", "dedupe", "score", "index")]
+
+    assert [ledger["rows_out"] for ledger in ledgers[:-1]] == [ledger["rows_in"] for ledger in ledgers[1:]]
+    assert ledgers[-1]["rows_out"] == demo_run["index"].postings.sum()
+    assert demo_run["scores"].posting_id.tolist() == demo_run["postings"].posting_id.tolist()
+    assert demo_run["postings"].posting_id.is_unique
+
+
+def test_forecasts_lie_within_their_intervals_and_lead_to_warnings(demo_run):
+    forecasts = demo_run["forecasts"]
+
+    assert set(forecasts.horizon) == {1, 2, 3} and set(forecasts.origin) == {2024}
+    assert not forecasts.duplicated(["firm_id", "origin", "horizon"]).any()
+    assert forecasts.eval("0 <= low <= forecast <= high <= 10").all()
+    assert set(demo_run["warnings"].firm_id) <= set(forecasts.firm_id) and len(demo_run["warnings"])
+
+
+def test_the_report_is_one_file_that_says_its_data_are_synthetic(demo_run):
+    page = (demo_run.results / "report.html").read_text()
+
+    assert "These data are synthetic" in page
+    sections = " ".join(re.findall(r'<section id="(\w+)"', page))
+    assert sections == "truth trends effects forecasts warnings measure ledger"
+    assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)', page))
+
+
+def test_employers_names_stay_text_in_the_report(demo_run):
+    from laborlens.report.page import render
+
+    manifests = {output.folder.name.partition("-")[0]: output.manifest for output in demo_run.finished()}
+    tables = {name: demo_run[name] for name in ("index", "effects", "forecasts", "warnings", "risers")}
+    tables["warnings"] = tables["warnings"].assign(employer="<script>alert(1)</script>")
+
+    page = render(manifests, tables)["report.html"].decode()
+    assert "<script>" not in page and "&lt;script&gt;alert(1)" in page
+
+
+def test_a_second_run_recomputes_nothing(demo_run, small_demo, capsys):
+    before = {path: path.stat().st_mtime_ns for path in Path(demo_run.path, "stages").rglob("*")}
+    laborlens.run("demo", out=demo_run.path, **small_demo)
+
+    assert {path: path.stat().st_mtime_ns for path in Path(demo_run.path, "stages").rglob("*")} == before
+    assert "0 stages computed, 17 reused" in capsys.readouterr().out
+
+
+def test_status_and_export(demo_run, tmp_path, capsys):
+    assert cli.main(["status", str(demo_run.path)]) == 0
+    assert re.search(r"^index-\w+ +done +\d+s  scores [\d,]+, index [\d,]+", capsys.readouterr().out, re.MULTILINE)
+
+    assert cli.main(["export", str(demo_run.path), "index", str(tmp_path / "index.dta")]) == 0
+    assert pd.read_stata(tmp_path / "index.dta").aife.tolist() == demo_run["index"].aife.tolist()
+    assert cli.main(["export", str(demo_run.path), "indx", str(tmp_path / "index.csv")]) == 2
+    assert "Did you mean index?" in capsys.readouterr().err
+
+
+def test_a_run_killed_while_scoring_finishes_with_the_same_rows_and_stays_on_loopback(demo_run, small_demo, tmp_path):
+    out, home = tmp_path / "run", tmp_path / "home"
+    home.mkdir()
+    settings = [f"{key}={value}" for key, value in small_demo.items()]
+    command = [Path(sys.executable).with_name("laborlens"), "demo", f"out={out}", *settings]
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")} | {
+        "HOME": str(home)
+    }
+
+    def scored():
+        return {path: path.stat().st_mtime_ns for path in out.glob("stages/score-*/done/*.json")}
+
+    with Family(command, env=environment) as first:
+        while first.process.poll() is None and not scored():
+            first.look() if any(out.glob("stages/score-*")) else first.note_sockets()
+            time.sleep(0.02)
+    before = scored()
+    assert {stage.key.partition("-")[0]: stage.state for stage in laborlens.open_run(out).status()}[
+        "score"
+    ] == "partial"
+
+    with (tmp_path / "errors").open("w") as errors, Family(command, env=environment, stderr=errors) as second:
+        while second.process.poll() is None:
+            second.note_sockets()
+            time.sleep(0.3)
+
+    assert (second.process.returncode, (tmp_path / "errors").read_text()) == (0, "")
+    assert 0 < len(before) < len(scored()) and before.items() <= scored().items()
+    for table in ("postings", "scores", "index", "effects", "forecasts"):
+        pd.testing.assert_frame_equal(laborlens.open_run(out)[table], demo_run[table], atol=1e-4)
+    assert first.addresses and all(address.is_loopback for address in first.addresses | second.addresses)
+    assert not list(home.glob("*ray*"))
