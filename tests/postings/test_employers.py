@@ -2,11 +2,12 @@ import pandas as pd
 import pytest
 
 from laborlens.postings.employers import match
+from laborlens.postings.settings import EmployerSettings
 
 
-def firms(postings, method="fuzzy"):
+def firms(postings, **settings):
     spellings = pd.DataFrame({"employer": list(postings), "postings": list(postings.values())})
-    return match(spellings, method).set_index("employer").firm_id
+    return match(spellings, EmployerSettings(**settings)).set_index("employer").firm_id
 
 
 @pytest.mark.parametrize(
@@ -17,6 +18,7 @@ def firms(postings, method="fuzzy"):
         ["Müller & Söhne GmbH & Co. KG", "MULLER AND SOHNE"],
         ["Gusto", "Gusto (YC W12)", "Gusto (formerly ZenPayroll)"],
         ["The Broad Institute", "Broad Institute (BI)"],
+        ["Ford Motor", "Ford Motor Company", "Ford Motor Co., Ltd."],
         ["Żak Sp. z o.o.", "ZAK"],
         ["Wirestorm Innovations", "Wirestorm Innovatons"],
     ],
@@ -39,6 +41,11 @@ def test_spellings_of_one_employer_get_one_id(spellings):
         ("Ministry of Health (Kenya)", "Ministry of Health (Ghana)"),
         ("Studio 1000001", "Studio 1000002"),
         ("Bliss", "Bliss Spa"),
+        ("Ritual", "Ritual.co"),
+        ("Source", "Source.ag"),
+        ("Spaceship", "The Spaceship Company"),
+        ("Merck KGaA", "Merck & Co., Inc."),
+        ("Bolt (bolt.com)", "Bolt (bolt.eu)"),
         ("linkedin.com/company/one", "linkedin.com/company/two"),
         ("株式会社山田", "株式会社山本"),
     ],
@@ -57,9 +64,14 @@ def test_placeholders_are_unknown_and_names_like_them_are_not():
         "Stealth AI Startup",
         "???",
     ]
+    nobody += ["Confidential Ltd", "Private Limited", "Inc.", "Hiring Company", "Nicht angegeben"]
     assert firms(dict.fromkeys(nobody, 1)).isna().all()
     assert firms(dict.fromkeys(["Oura", "Unknown Worlds", "Stealth Security, Inc.", "Startup Grind"], 1)).notna().all()
 
 
 def test_the_users_own_ids_are_taken_as_they_are():
-    assert firms({"A-1": 1, "A1": 1, "a 1": 1}, "exact").nunique() == 3
+    assert firms({"A-1": 1, "A1": 1, "a 1": 1}, match="exact").nunique() == 3
+
+
+def test_the_user_can_name_more_placeholders():
+    assert firms({"JOB BOARD Ltd": 9, "Acme": 1}, unknown=["Job Board"]).isna().tolist() == [True, False]

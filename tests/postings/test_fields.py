@@ -41,6 +41,7 @@ def test_html_becomes_text_and_text_stays_text(raw, text):
             ("NYC or Boston", "US"),
         ),
         *(("Cambridge", None), ("Remote", None), ("Berlin / London", None), ("USA, India", None), ("EU / US", None)),
+        *(("Asia", None), ("San Francisco, Singapore, London", None), ("San Jose, CA USA", "US"), ("Paris, TX", "US")),
     ],
 )
 def test_country_from_a_location(location, country):

@@ -25,13 +25,26 @@ _PROVINCES = {
 }
 # Towns by these names exist, but a job posting does not mean them.
 _NOT_PLACES = {"remote", "hybrid", "onsite", "home", "office", "central", "north", "south", "east", "west"}
-_CONTINENTS = {"eu", "europe", "emea", "apac", "latam", "americas", "north america", "worldwide", "global"}
+_CONTINENTS = {
+    "eu",
+    "europe",
+    "emea",
+    "apac",
+    "latam",
+    "americas",
+    "north america",
+    "worldwide",
+    "global",
+    "asia",
+    "africa",
+}
 _SEVERAL = "*"
 _SEPARATE_PLACES = re.compile(r"[;|/&+\n]| (?:or|OR|and) ")
 _NOISE = re.compile(r"\b\w*\d\w*\b|\.|\b(?:remote|hybrid|onsite|only|based|downtown)\b", re.IGNORECASE)
 _PARTS = re.compile(r"[,()\[\]:]|\s[-–—]\s")
 # A town's name alone tells the country if its namesakes elsewhere are this many times smaller.
 _DOMINANCE = 3
+_CITY = 500_000
 
 
 @dataclass(frozen=True)
@@ -82,7 +95,8 @@ def _countries_of_place(text: str) -> set[str]:
             stated |= meanings
         elif key in places.towns:
             towns.append(places.towns[key])
-    if stated and any(not meanings & stated for meanings in doubtful):
+    cities = [set(town) for town in towns if max(town.values()) > _CITY]
+    if stated and any(not meanings & stated for meanings in (*doubtful, *cities)):
         return {_SEVERAL}
     possible = set.intersection(*doubtful) if doubtful else None
     if stated or (possible and len(possible) == 1):
@@ -94,7 +108,7 @@ def _parts(text: str) -> Iterator[str]:
     for part in _PARTS.split(text):
         part = _NOISE.sub("", part).strip(" -")
         # "Austin TX"
-        yield from part.rsplit(" ", 1) if re.fullmatch(r".*[a-z] [A-Z]{2,3}", part) else [part]
+        yield from part.rsplit(" ", 1) if re.fullmatch(r"(.*[a-z]|[A-Z]{2}) [A-Z]{2,3}", part) else [part]
 
 
 def _dominant(populations: Counter[str], possible: set[str] | None) -> str | None:
@@ -142,7 +156,7 @@ def _towns(cities: Iterable[dict[str, Any]]) -> dict[str, Counter[str]]:
         size = Counter({city["countrycode"]: city["population"]})
         towns[_key(city["name"])] |= size
         # München and Warszawa are listed under their English names.
-        for name in city["alternatenames"] if city["population"] > 500_000 else []:
+        for name in city["alternatenames"] if city["population"] > _CITY else []:
             if len(name) > 3:
                 other_names[_key(name)] |= size
     # A name of its own comes first: Amman was once Philadelphia.

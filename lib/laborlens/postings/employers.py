@@ -9,6 +9,7 @@ from rapidfuzz.distance import OSA
 
 from laborlens.postings.countries import is_place
 from laborlens.postings.names import name_words
+from laborlens.postings.settings import EmployerSettings
 from laborlens.runtime.hashing import digest
 
 Name = tuple[str, ...]
@@ -27,15 +28,23 @@ def firm_id(name: Name) -> str | None:
     return "F" + digest("".join(name), length=14) if name else None
 
 
-def match(spellings: pd.DataFrame, method: str, renamed: Mapping[str, str] | None = None) -> pd.DataFrame:
+def match(
+    spellings: pd.DataFrame, settings: EmployerSettings, renamed: Mapping[str, str] | None = None
+) -> pd.DataFrame:
     """Adds `firm_id`, and as `firm` the firm's commonest spelling, to a table of `employer` and `postings`."""
     employers = spellings.employer.tolist()
     names: list[Name]
-    if method == "exact":
+    if settings.match == "exact":
         names = [(employer,) if name_words(employer) else () for employer in employers]
     else:
         names = [name_words((renamed or {}).get(employer, employer)) for employer in employers]
-    if method == "fuzzy":
+    nobody = {firm_id(name_words(name)) for name in settings.unknown}
+    if nobody:
+        names = [
+            () if firm_id(name_words(employer)) in nobody else name
+            for employer, name in zip(employers, names, strict=True)
+        ]
+    if settings.match == "fuzzy":
         postings: Counter[Name] = Counter()
         for name, count in zip(names, spellings.postings, strict=True):
             postings[name] += count

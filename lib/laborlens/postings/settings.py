@@ -29,6 +29,7 @@ class EmployerSettings(Settings):
     match: Literal["fuzzy", "rules", "teacher", "exact"] = setting(
         "fuzzy", "fuzzy (rules and typos), rules, teacher, or exact for a column of firm ids"
     )
+    unknown: list[str] = setting([], "[names,that] are no employer, such as a job board's own")
 
 
 class DedupeSettings(Settings):

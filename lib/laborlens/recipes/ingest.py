@@ -8,7 +8,7 @@ from laborlens.aife import rubric
 from laborlens.aife.settings import TeacherSettings
 from laborlens.postings import distributed, employers, files
 from laborlens.postings.records import COVERED
-from laborlens.postings.settings import ColumnSettings, DedupeSettings
+from laborlens.postings.settings import ColumnSettings, DedupeSettings, EmployerSettings
 from laborlens.recipes.settings import IngestSettings
 from laborlens.runtime import sources, storage
 from laborlens.runtime.errors import UserError
@@ -27,11 +27,12 @@ def plan(settings: IngestSettings, required: Sequence[Sequence[str]] = (("text",
     for source in inputs:
         files.check(source, files.wanted_columns(settings.columns, required), settings.read)
     read = Stage("read", 1, read_files, {"inputs": inputs, "columns": settings.columns, "options": settings.read})
+    matching = {"read": read, "settings": settings.employers}
     if settings.employers.match == "teacher":
-        asking = {"read": read, "teacher": settings.teacher, "question": rubric.NAME_EMPLOYER}
+        asking = {**matching, "teacher": settings.teacher, "question": rubric.NAME_EMPLOYER}
         firms = Stage("firms", 1, ask_for_firms, asking, preview=quote_firms)
     else:
-        firms = Stage("firms", 1, match_firms, {"read": read, "method": settings.employers.match})
+        firms = Stage("firms", 1, match_firms, matching)
     dedupe = Stage("dedupe", 1, deduplicate, {"read": read, "firms": firms, "settings": settings.dedupe})
     return {"read": read, "firms": firms, "dedupe": dedupe}
 
@@ -62,28 +63,36 @@ def read_files(work: Workspace, inputs: list[Source], columns: ColumnSettings, o
     )
 
 
-def match_firms(work: Workspace, read: Output, method: str) -> Summary:
-    return _save_firms(work, employers.match(_spellings(read), method), usd=0.0)
+def match_firms(work: Workspace, read: Output, settings: EmployerSettings) -> Summary:
+    return _save_firms(work, employers.match(_spellings(read), settings), usd=0.0)
 
 
-def ask_for_firms(work: Workspace, read: Output, teacher: TeacherSettings, question: rubric.Question) -> Summary:
+def ask_for_firms(
+    work: Workspace, read: Output, settings: EmployerSettings, teacher: TeacherSettings, question: rubric.Question
+) -> Summary:
     """Rules first, so that the teacher is asked once for each firm and not for each spelling."""
     from laborlens.aife.teacher import ask_all
 
-    by_rules = employers.match(_spellings(read), "rules")
+    by_rules = employers.match(_spellings(read), settings)
     names = by_rules.firm.dropna().unique().tolist()
     answers = ask_all(question, [rubric.message(employer=name) for name in names], teacher, work.replies, work.show)
     canonical = {name: answer.name for name, answer in zip(names, answers.values, strict=False) if answer}
     renamed = {row.employer: canonical[row.firm] for row in by_rules.itertuples() if row.firm in canonical}
     left = len(names) - len(canonical)
     notes = [f"{left:,} names got no usable reply or were over the cap, and are matched by rules."] if left else []
-    return _save_firms(work, employers.match(by_rules[["employer", "postings"]], "rules", renamed), answers.usd, notes)
+    return _save_firms(work, employers.match(by_rules[["employer", "postings"]], settings, renamed), answers.usd, notes)
 
 
-def quote_firms(work: Workspace, read: Output | None, teacher: TeacherSettings, question: rubric.Question) -> str:
+def quote_firms(
+    work: Workspace,
+    read: Output | None,
+    settings: EmployerSettings,
+    teacher: TeacherSettings,
+    question: rubric.Question,
+) -> str:
     from laborlens.aife.teacher import quote
 
-    names = employers.match(_spellings(read), "rules").firm.dropna().unique() if read else ["x" * 30] * 1000
+    names = employers.match(_spellings(read), settings).firm.dropna().unique() if read else ["x" * 30] * 1000
     price = quote(question, sum(map(len, names)), len(names), teacher)
     asked = f"{len(names):,} employer names: " if read else "each employer name. For every 1,000: "
     return f"{teacher.model} would be asked about {asked}{price}. The prompt:\n\n{question.prompt}"

@@ -1,5 +1,6 @@
 """Start Ray on loopback, or join a cluster, and check what it can offer."""
 
+import atexit
 import os
 import secrets
 import shutil
@@ -34,6 +35,7 @@ def loopback_environment() -> Iterator[None]:
     statistics off. So its daemons get a home of their own that holds the file.
     """
     home = Path(tempfile.mkdtemp(prefix="laborlens-ray-"))
+    atexit.register(shutil.rmtree, home, ignore_errors=True)
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     real_home = str(Path.home())
     os.environ.update(_EMBEDDED, HOME=str(home))

@@ -17,7 +17,10 @@ from upath import UPath
 def locate(location: str | os.PathLike[str]) -> UPath:
     """Local paths become absolute, since workers have another working directory."""
     path = UPath(location)
-    return UPath(Path(path.path).expanduser().resolve()) if is_local(path) else path
+    if is_local(path):
+        return UPath(Path(path.path).expanduser().resolve())
+    # Other processes write here, so a remembered listing would be wrong.
+    return UPath(location, use_listings_cache=False)
 
 
 def is_local(path: UPath) -> bool:
@@ -68,7 +71,6 @@ def remove(folder: UPath) -> None:
 
 def files_under(folder: UPath) -> list[str]:
     """Relative names of the files below a folder, without hidden ones such as half-written files."""
-    folder.fs.invalidate_cache(folder.path)
     names = (path.removeprefix(folder.path).lstrip("/") for path in folder.fs.find(folder.path))
     return sorted(name for name in names if not any(part.startswith(".") for part in name.split("/")))
 
