@@ -35,7 +35,7 @@ def test_help_imports_nothing_slow(job):
         ("ingest cpuu input=postings.csv out=run", "Did you mean cpu?"),
         ("ingest input=postings.csv out=run gold=labels.csv", "Unknown setting gold for this job"),
         ("ingest input=postings.csv out=run columns.title=Beruf", "has no column Beruf"),
-        ("ingest input=postings.csv out=run columns.posted=company", "'Acme', which is not a date"),
+        ("ingest input=postings.csv out=run columns.posted=company", "'Acme', which is not a certain date"),
         ("ingest input=postings.csv out=postings.csv", "Cannot write to out=postings.csv"),
         ("measure cpu input=labels.csv out=run", "labels.csv has no employer column"),
         ("measure cpu input=postings.csv out=run", "No teacher is set"),

@@ -58,6 +58,6 @@ def test_a_stratified_sample_is_even_over_years_wherever_it_is_cut_and_however_i
 
 
 def test_validation_holds_out_whole_firms():
-    held_out = sampling.held_out(POSTINGS, 0.2, seed=0)
+    held_out = sampling.held_out(POSTINGS.firm_id, 0.2, seed=0)
     assert held_out.sum() == 200
     assert not set(POSTINGS.firm_id[held_out]) & set(POSTINGS.firm_id[~held_out])

@@ -107,3 +107,16 @@ def test_a_key_meant_for_openai_goes_to_no_other_endpoint(ask, monkeypatch):
     with scripted.teacher(lambda message: GOOD) as server:
         ask(server, "a")
     assert "sk-openai" not in str(server.headers[0])
+
+
+def test_an_endpoint_that_starts_refusing_stops_the_run(ask):
+    with (
+        scripted.teacher(lambda message: GOOD if int(message["text"]) < 25 else 400) as server,
+        pytest.raises(UserError, match="keeps refusing"),
+    ):
+        ask(server, range(80))
+
+
+def test_identical_postings_are_billed_once(ask):
+    with scripted.teacher(lambda message: GOOD) as server:
+        assert ask(server, "aaaaa", usd_per_million_input=1000, usd_per_million_output=0).usd == 1

@@ -61,3 +61,11 @@ def test_distance_does_not_measure_firm_size():
 def test_whitening_gives_the_top_components_unit_variance():
     sample = np.random.default_rng(0).normal(size=(5000, 4)) * [5, 0.1, 2, 0.1] + 7
     np.testing.assert_allclose(np.cov((sample @ indicators.whitening(sample, 2)).T), np.eye(2), atol=0.02)
+
+
+def test_a_sector_that_gains_a_frontier_is_no_move():
+    firm = [("a", year, "Mining", 1, EAST) for year in (2020, 2020, 2021, 2021)]
+    miners = leaders(2021, EAST, "Mining")
+    same_overall = leaders(2020, NORTH) + leaders(2021, NORTH) + leaders(2020, EAST, "Oil")
+    row = compute(firm + miners + same_overall).loc["a", 2021]
+    assert (row.frontier, row.velocity) == ("sector", pytest.approx(0))

@@ -40,6 +40,7 @@ def test_it_recovers_what_was_planted(demo_run):
     assert facts["firms"]["firms"] == 90
     assert len(demo_run["duplicates"]) == facts["simulate"]["copies"]
     assert facts["calibrate"]["agreement"]["gold"]["r"] > 0.95
+    assert facts["census"]["firms_for_effects"] == demo_run["effects"].firms[0]
     assert facts["truth"]["contains_planted"] and facts["truth"]["excludes_zero"]
 
 
@@ -103,7 +104,9 @@ def test_a_run_killed_while_scoring_finishes_with_the_same_rows_and_stays_on_loo
     out, home = tmp_path / "run", tmp_path / "home"
     home.mkdir()
     settings = [f"{key}={value}" for key, value in small_demo.items()]
-    command = [Path(sys.executable).with_name("laborlens"), "demo", f"out={out}", *settings]
+    # As in a notebook that has imported Ray before.
+    script = "import sys, ray; from laborlens.cli import main; sys.exit(main())"
+    command = [sys.executable, "-c", script, "demo", f"out={out}", *settings]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")} | {
         "HOME": str(home)
     }

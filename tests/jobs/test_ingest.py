@@ -48,7 +48,7 @@ def test_files_of_several_kinds_become_one_table(tmp_path):
     [
         ("a.csv", b"text,posted\na,01/02/2024\n", "Column posted of a.csv is ambiguous"),
         ("a.csv", b"text,title\n,a\n", r"holds no posting \(all rejected: 1 no text\)"),
-        ("a.csv", b"", r"holds no posting \(no rows\)"),
+        ("a.csv", b"", "a.csv holds no rows"),
         (
             "a.csv.gz",
             gzip.compress(b"text\n" + b"".join(b"job %d\n" % n for n in range(12_000)))[:-20],

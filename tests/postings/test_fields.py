@@ -84,3 +84,8 @@ def test_part_years_at_either_end_are_found_despite_stray_dates():
 def test_a_yearly_snapshot_or_dates_with_no_month_make_whole_years():
     assert whole_years(*years_of({2020: [10, 11], 2021: [10, 11], 2022: [10, 11]})) == [2020, 2021, 2022]
     assert whole_years({2020: 90, 2021: 100}, {}) == [2020, 2021]
+
+
+def test_a_year_with_few_months_is_a_part_year_wherever_it_lies():
+    months = dict.fromkeys(range(2019, 2024), range(1, 13)) | {2021: [1, 2], 2024: [1, 2, 3, 12]}
+    assert whole_years(*years_of(months)) == [2019, 2020, 2022, 2023]

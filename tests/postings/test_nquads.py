@@ -136,3 +136,8 @@ def test_real_postings_are_the_same_from_quads_and_from_jsonld(real_data):
     records, rejects = postings("nhs_2020.nq.gz")
     assert len(records) == 4924
     assert (records, rejects) == postings("nhs_2020.jsonld.jsonl.gz")
+
+
+def test_a_relative_id_is_no_employer(file):
+    posting = {"@type": "JobPosting", "description": "a", "hiringOrganization": {"@id": "#organization"}}
+    assert read(file("a.json", json.dumps(posting)))[0][0]["employer"] is None

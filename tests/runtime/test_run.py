@@ -6,6 +6,7 @@ import pytest
 import laborlens
 from laborlens.runtime import sources
 from laborlens.runtime.errors import UserError
+from laborlens.runtime.folder import RunFolder
 from laborlens.runtime.job import Job
 from laborlens.runtime.ledger import Ledger
 from laborlens.runtime.settings import JobSettings
@@ -125,3 +126,11 @@ def test_a_rerun_skips_finished_shards(shared_ray, tmp_path):
     map_shards(work, ["a", "b", "c"], lambda name: Shard({}, {"new": 1}))
 
     assert work.counts() == {"old": 1, "new": 2}
+
+
+def test_a_stage_that_served_only_a_replaced_one_goes_stale(tmp_path):
+    teacher = Stage("teacher", 1, print, {})
+    folder = RunFolder(str(tmp_path))
+    folder.adopt([teacher, Stage("student", 1, print, {"teacher": teacher})])
+    folder.adopt([reused := Stage("student", 1, print, {"saved": "elsewhere"})])
+    assert [stage.key for stage in folder.status()] == [reused.key]

@@ -20,8 +20,11 @@ def build(scores: pd.DataFrame) -> pd.DataFrame:
 
 def halves(scores: pd.DataFrame, seed: int) -> pd.DataFrame:
     """The index on two halves that share no posting, and no repost of one, in any year."""
-    half = np.array([uniform(seed, "half", group) < 0.5 for group in scores.duplicate_group], dtype=int)
-    return _means(scores.assign(half=half), [*_FIRM_YEAR, "half"]).reset_index()
+    return _means(scores.assign(half=half_of(scores.duplicate_group, seed)), [*_FIRM_YEAR, "half"]).reset_index()
+
+
+def half_of(groups: pd.Series, seed: int) -> np.ndarray:
+    return np.array([uniform(seed, "half", group) < 0.5 for group in groups], dtype=int)
 
 
 def _means(scores: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

@@ -34,11 +34,10 @@ def choose(drawn: pd.DataFrame, size: int) -> pd.DataFrame:
     return drawn.assign(turn=turn).sort_values(["turn", "draw"]).head(size)
 
 
-def held_out(labels: pd.DataFrame, share: float, seed: int) -> np.ndarray:
-    """Whole firms, since a firm's postings share their wording. A label with no firm stands alone."""
-    group = labels.firm_id.fillna(labels.posting_id)
+def held_out(group: pd.Series, share: float, seed: int) -> np.ndarray:
+    """Whole groups of labels, since a firm's postings share their wording."""
     sizes = group.value_counts()
-    chosen, room = [], share * len(labels)
+    chosen, room = [], share * len(group)
     for name in sorted(sizes.index, key=lambda name: uniform(seed, "validation", name)):
         if sizes[name] <= room:
             chosen.append(name)

@@ -15,6 +15,8 @@ from laborlens.runtime.errors import UserError
 
 # If none of the first replies is usable, the rest are not worth paying for.
 _TRIAL = 20
+# So many refusals in a row are about the endpoint, such as an expired key, and not about the postings.
+_REFUSALS_IN_A_ROW = 10
 _CHARACTERS_PER_TOKEN = 4
 _TYPICAL_REPLY_TOKENS = 100
 
@@ -27,6 +29,7 @@ class Answers:
     # What these replies cost, whether now or in an earlier run.
     usd: float = 0.0
     reused: int = 0
+    refusals_in_a_row: int = 0
 
 
 def ask_all(
@@ -47,12 +50,18 @@ def ask_all(
     budget = settings.max_usd - spent if settings.max_usd else float("inf")
     in_flight: deque[tuple[Future[Reply], float]] = deque()
     requests: dict[str, Future[Reply]] = {}
+    billed: set[Future[Reply]] = set()
 
     def fits(worst: float) -> bool:
         return answers.usd + sum(reserved for _, reserved in in_flight) + worst <= budget
 
     def collect() -> None:
-        _record(answers, in_flight.popleft()[0].result(), question, settings, min(_TRIAL, len(messages)))
+        request = in_flight.popleft()[0]
+        reply = request.result()
+        if request not in billed:  # identical messages share one request
+            billed.add(request)
+            answers.usd += cost(settings, reply.input_tokens, reply.output_tokens)
+        _record(answers, reply, question, min(_TRIAL, len(messages)))
         show(f"{len(answers.values):,} of {len(messages):,} replies")
 
     pool = ThreadPoolExecutor(settings.concurrency)
@@ -96,12 +105,14 @@ def quote(question: Question, characters: int, requests: int, settings: TeacherS
     return f"{line} (capped at ${settings.max_usd:,.2f})" if settings.max_usd else line
 
 
-def _record(answers: Answers, reply: Reply, question: Question, settings: TeacherSettings, trial: int) -> None:
+def _record(answers: Answers, reply: Reply, question: Question, trial: int) -> None:
     value = question.parse(reply.text)
     answers.values.append(value)
-    answers.usd += cost(settings, reply.input_tokens, reply.output_tokens)
     if value is None:
         answers.dropped["refused by the endpoint" if reply.refusal else "unusable reply"] += 1
+    answers.refusals_in_a_row = answers.refusals_in_a_row + 1 if reply.refusal else 0
+    if answers.refusals_in_a_row == _REFUSALS_IN_A_ROW:
+        raise UserError(f"The teacher keeps refusing ({reply.refusal}). Mend that and run again: its replies are kept.")
     if answers.dropped.total() == len(answers.values) == trial:
         last = reply.refusal or reply.text[:120]
         raise UserError(

@@ -77,38 +77,46 @@ def compute(
     rows = []
     for firm, own in embedded.take(np.flatnonzero(sizes >= min_postings)).grouped("firm_id"):
         own_frontier = frontier_sums(own, settings.frontier_score)
-        earlier: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        earlier: dict[int, tuple[np.ndarray, dict[str, np.ndarray]]] = {}
         for year, cell in own.grouped("year"):
             if len(cell.embeddings) < min_postings:
                 continue
-            kind, frontier = _frontier(frontiers, own_frontier, cell, int(year), settings.min_frontier)
+            choices = _frontiers(frontiers, own_frontier, cell, int(year), settings.min_frontier)
             vectors = cell.embeddings.astype(np.float64)
-            centre = vectors.mean(axis=0)
+            earlier[year] = (vectors.mean(axis=0), choices)
+            sector, frontier = next(iter(choices.items()), (None, np.nan))
+            kind = "none" if sector is None else "sector" if sector else "all sectors"
             row = {"firm_id": firm, "year": year, "frontier": kind, "dispersion": _spread(vectors)}
             if year - 1 in earlier:
-                old_centre, old_frontier = earlier[year - 1]
-                was = _cosine(old_centre, old_frontier)
-                row |= {
-                    "velocity": _cosine(centre, frontier) - was,
-                    "own_move": _cosine(centre, old_frontier) - was,
-                }
-            earlier[year] = (centre, frontier)
+                row |= _movement(*earlier[year - 1], *earlier[year])
             for origin, matrix in whitenings.items():
                 if year <= origin:
                     rows.append(row | {"origin": origin, "distance": _distance((vectors - frontier) @ matrix)})
     return pd.DataFrame(rows, columns=SCHEMAS["indicators"].names)
 
 
-def _frontier(everyone: Frontiers, own: Frontiers, cell: Embedded, year: int, least: int) -> tuple[str, np.ndarray]:
-    """The mean of other firms' frontier postings: in the sector if it has enough, or else in all sectors."""
+def _frontiers(everyone: Frontiers, own: Frontiers, cell: Embedded, year: int, least: int) -> dict[str, np.ndarray]:
+    """Means of other firms' frontier postings, where there are enough: the sector's first, then all sectors'."""
     sectors = cell.postings.sector.dropna()
-    sector = _sector_key(sectors.mode().iloc[0]) if len(sectors) else ALL_SECTORS
     nothing = (0, np.zeros(cell.embeddings.shape[1]))
-    for key in ((sector, year), (ALL_SECTORS, year)):
-        (postings, total), (own_postings, own_total) = everyone.get(key, nothing), own.get(key, nothing)
+    means = {}
+    for sector in (_sector_key(sectors.mode().iloc[0]) if len(sectors) else ALL_SECTORS, ALL_SECTORS):
+        postings, total = everyone.get((sector, year), nothing)
+        own_postings, own_total = own.get((sector, year), nothing)
         if postings - own_postings >= least:
-            return "sector" if key[0] else "all sectors", (total - own_total) / (postings - own_postings)
-    return "none", np.full(cell.embeddings.shape[1], np.nan)
+            means[sector] = (total - own_total) / (postings - own_postings)
+    return means
+
+
+def _movement(
+    old_centre: np.ndarray, old: dict[str, np.ndarray], centre: np.ndarray, new: dict[str, np.ndarray]
+) -> dict[str, float]:
+    """Against a frontier that both years have, or a change of frontier would pass for a move."""
+    sector = next((sector for sector in new if sector in old), None)
+    if sector is None:
+        return {}
+    was = _cosine(old_centre, old[sector])
+    return {"velocity": _cosine(centre, new[sector]) - was, "own_move": _cosine(centre, old[sector]) - was}
 
 
 def _distance(offsets: np.ndarray) -> float:

@@ -12,8 +12,8 @@ WEAK_INSTRUMENT = 10
 
 def obstacle(effect: Mapping[str, Any]) -> str | None:
     """Why this estimate cannot carry warnings, if it cannot."""
-    if not effect["first_stage_f"] >= WEAK_INSTRUMENT:
-        return f"the effect on the routine share is too weakly identified (first-stage F {effect['first_stage_f']:.1f})"
+    if None in (effect["first_stage_f"], effect["low"]) or effect["first_stage_f"] < WEAK_INSTRUMENT:
+        return f"the effect on the routine share is too weakly identified (first-stage F under {WEAK_INSTRUMENT})"
     if effect["low"] <= 0 <= effect["high"]:
         return "the effect on the routine share cannot be told from zero"
     return None

@@ -2,7 +2,6 @@
 
 import pickle
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -54,10 +53,11 @@ def deduplicate(
     def address(batch: pa.Table) -> pa.Table:
         pieces = [read.shard("records", name) for name in batch["item"].to_pylist()]
         records = pa.concat_tables([schema.empty_table(), *pieces], promote_options="default")
-        employers = _employers(firms)
-        firm_ids = employers["firm_id"].take(pc.index_in(records["employer"], employers["employer"].combine_chunks()))
-        numbers = duplicates.shard_numbers(firm_ids.to_pylist(), records["text"].to_pylist(), count)
-        records = records.append_column("firm_id", firm_ids).append_column("shard", pa.array(numbers, pa.int64()))
+        firm_of = firms.lookup("employers", "employer", "firm_id")
+        firm_ids = [firm_of.get(employer) for employer in records["employer"].to_pylist()]
+        numbers = duplicates.shard_numbers(firm_ids, records["text"].to_pylist(), count)
+        records = records.append_column("firm_id", pa.array(firm_ids, pa.string()))
+        records = records.append_column("shard", pa.array(numbers, pa.int64()))
         return records.filter(pc.is_in(records["shard"], todo))
 
     def reduce(records: pa.Table) -> dict[str, list[str]]:
@@ -75,9 +75,3 @@ def deduplicate(
 
 def _name(number: int) -> str:
     return f"{number:05}"
-
-
-@lru_cache(maxsize=1)
-def _employers(firms: Output) -> pa.Table:
-    """Read once by each worker process, however many tasks it runs."""
-    return pa.concat_tables(firms.stream("employers", ["employer", "firm_id"]))

@@ -56,7 +56,6 @@ def deduplicate(records: pa.Table, repost_similarity: float) -> Shard:
         {
             "postings": postings,
             "duplicates": copies.select(["source_id", "where", "posting_id"]),
-            "activity": _activity(postings),
         },
         {
             "records": records.num_rows,
@@ -69,12 +68,6 @@ def deduplicate(records: pa.Table, repost_similarity: float) -> Shard:
 
 def _hash(*parts: object) -> str:
     return hashlib.blake2b("\x1f".join(map(str, parts)).encode(), digest_size=10).hexdigest()
-
-
-def _activity(postings: pa.Table) -> pa.Table:
-    placed = postings.select(["firm_id", "year"]).drop_null()
-    counts = placed.group_by(["firm_id", "year"], use_threads=False).aggregate([([], "count_all")])
-    return counts.rename_columns({"count_all": "postings"})
 
 
 def _calendar(postings: pa.Table) -> Counter[str]:

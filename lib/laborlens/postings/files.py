@@ -38,22 +38,30 @@ _ALIASES = {
 
 def wanted_columns(mapping: ColumnSettings, required: Sequence[Sequence[str]] = (("text",),)) -> Columns:
     aliases = {name: spellings.split() for name, spellings in _ALIASES.items()}
+    if mapping.year and not mapping.posted:
+        # The user's word beats our guess: a `date` column may hold the day of scraping.
+        del aliases["posted"]
     return Columns(aliases, required, mapping.model_dump(exclude_none=True))
 
 
 def check(source: Source, columns: Columns, settings: ReadSettings) -> None:
-    """Fail before any work if a table lacks a column, or its dates cannot be read."""
-    if source.format() == "nquads" or not (rows := _table_rows(source, columns, settings)):
+    """Fail before any work if a file is empty, a table lacks a column, or its dates cannot be read."""
+    kind = source.format()
+    content = nquads.chunks(source, 2**16) if kind == "nquads" else read_rows(source, columns, settings)
+    # That is what a failed download looks like. An empty Parquet file has proved itself whole.
+    if next(content, None) is None and kind != "parquet":
+        raise UserError(f"{source.name} holds no rows. Fetch it again, or leave it out of input=.")
+    if kind == "nquads" or not (rows := _table_rows(source, columns, settings)):
         return
     columns.check(header_of(rows), source.name)
     names = columns.match(header_of(rows))
     if name := names.get("posted") or names.get("year"):
         stated = [row for row in rows if not is_missing(row.cells.get(name))]
-        unreadable = [row for row in stated if not to_date(row.cells[name])]
+        unreadable = [row for row in stated if not to_date(row.cells[name], settings.dates)]
         if 2 * len(unreadable) > len(stated):
             raise UserError(
                 f"{source.name}, {unreadable[0].place}: column {name} holds {str(unreadable[0].cells[name])[:40]!r}, "
-                "which is not a date. Write dates as 2024-01-31, or name another column with columns.posted=NAME."
+                "which is not a certain date. Write dates as 2024-01-31, or set read.dates or columns.posted."
             )
 
 

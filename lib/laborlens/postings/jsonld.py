@@ -34,7 +34,8 @@ def nodes(document: dict[str, Any]) -> list[Node]:
         for key, value in properties.items():
             if key in ("@type", "type"):
                 node.setdefault("@type", []).extend(term(str(kind)) for kind in values(value))
-            elif key != "@context":
+            # A relative id such as "#organization" is the same on every site, and names nothing.
+            elif key != "@context" and (key != "@id" or str(value).startswith(("http://", "https://"))):
                 node.setdefault(term(key), []).extend(values(value))
         return node
 

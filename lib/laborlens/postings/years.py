@@ -5,40 +5,40 @@ from collections.abc import Mapping
 
 import numpy as np
 
-# A month or a year with less than this share of the usual postings holds only stray dates.
-_STRAY = 0.05
+# With less than this share of the usual postings, a year or a month holds only stray dates.
+_STRAY_YEAR, _STRAY_MONTH = 0.05, 0.1
+_ENOUGH_MONTHS = 2 / 3
 
 
 def whole_years(per_year: Mapping[int, int], per_month: Mapping[str, int]) -> list[int]:
-    """All years but those at either end that start later, or stop earlier, than is usual in these data.
+    """All years but those that cover far fewer months than is usual, or begin or end the data part-way.
 
-    The usual span is not always January to December: a crawl each autumn sees mostly autumn's postings.
+    What is usual is not always January to December: a crawl each autumn sees mostly autumn's postings.
     """
-    years = sorted(per_year)
-    if not years:
+    if not per_year:
         return []
-    spans = _spans(per_month)
-    sizes = np.array([per_year[year] for year in years])
+    sizes = np.array(list(per_year.values()))
     # Of the years with any weight, so that a hundred stray ones do not become the norm.
     usual_size = np.median(sizes[sizes >= 0.001 * sizes.max()])
-    solid = [year for year in years if per_year[year] >= _STRAY * usual_size]
-    dated = [spans[year] for year in solid if year in spans]
-    if not dated:
+    solid = sorted(year for year, postings in per_year.items() if postings >= _STRAY_YEAR * usual_size)
+    months = {year: covered for year, covered in _covered_months(per_month).items() if year in solid}
+    if not months:
         return solid
-    usual_start = np.quantile([start for start, _ in dated], 0.5, method="lower")
-    usual_end = np.quantile([end for _, end in dated], 0.5, method="higher")
-    first = next((year for year in solid if spans.get(year, (1, 12))[0] <= usual_start), solid[0])
-    last = next((year for year in reversed(solid) if spans.get(year, (1, 12))[1] >= usual_end), solid[-1])
-    return [year for year in years if first <= year <= last]
+    usual_start = np.quantile([min(covered) for covered in months.values()], 0.5, method="lower")
+    usual_end = np.quantile([max(covered) for covered in months.values()], 0.5, method="higher")
+    usual_count = np.median([len(covered) for covered in months.values()])
+    first = next(year for year in solid if year not in months or min(months[year]) <= usual_start)
+    last = next(year for year in reversed(solid) if year not in months or max(months[year]) >= usual_end)
+    thin = {year for year, covered in months.items() if len(covered) < _ENOUGH_MONTHS * usual_count}
+    return [year for year in sorted(per_year) if first <= year <= last and year not in thin]
 
 
-def _spans(per_month: Mapping[str, int]) -> dict[int, tuple[int, int]]:
-    """Each year's first and last month, from counts keyed YYYY-MM."""
+def _covered_months(per_month: Mapping[str, int]) -> dict[int, list[int]]:
+    """For each year, from counts keyed YYYY-MM."""
     counts: dict[int, dict[int, int]] = defaultdict(dict)
     for key, postings in per_month.items():
         counts[int(key[:4])][int(key[5:])] = postings
-    spans = {}
-    for year, months in counts.items():
-        covered = [month for month, postings in months.items() if postings >= _STRAY * sum(months.values()) / 12]
-        spans[year] = (min(covered), max(covered))
-    return spans
+    return {
+        year: [month for month, postings in months.items() if postings >= _STRAY_MONTH * sum(months.values()) / 12]
+        for year, months in counts.items()
+    }

@@ -1,15 +1,25 @@
 """Count the firms that the later stages can use, before any money is spent on labels."""
 
+from laborlens.aife.index import half_of
 from laborlens.postings.years import whole_years
 from laborlens.recipes.settings import MinPostings
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.output import Output
+from laborlens.runtime.shards import map_shards
 from laborlens.runtime.stage import Summary
-from laborlens.runtime.workspace import Workspace
+from laborlens.runtime.workspace import Shard, Workspace
 
 
-def count_firms(work: Workspace, dedupe: Output, minimum: MinPostings, stated: tuple[int, int] | None) -> Summary:
-    activity = dedupe.frame("activity")
+def count_firms(
+    work: Workspace, dedupe: Output, minimum: MinPostings, stated: tuple[int, int] | None, seed: int
+) -> Summary:
+    def count(shard: str) -> Shard:
+        postings = dedupe.shard("postings", shard, ["firm_id", "year", "duplicate_group"]).to_pandas()
+        cells = postings.assign(half=half_of(postings.duplicate_group, seed)).groupby(["firm_id", "year"]).half
+        return Shard({"activity": cells.agg(postings="size", halves="nunique").reset_index()})
+
+    map_shards(work, dedupe.shards("postings"), count)
+    activity = work.frame("activity")
     if activity.empty:
         raise UserError(
             "No posting has both a known employer and a year, so there is no index to build. Check those columns."
@@ -25,7 +35,7 @@ def count_firms(work: Workspace, dedupe: Output, minimum: MinPostings, stated: t
             "set whole_years=[FIRST,LAST]."
         )
     activity = activity[activity.year.isin(years)]
-    enough = activity[activity.postings >= minimum.effects]
+    enough = activity[(activity.postings >= minimum.effects) & (activity.halves == 2)]
     # Firm effects need two years that each follow a usable one.
     lagged = enough.merge(enough.assign(year=enough.year + 1), on=["firm_id", "year"])
     for_effects = int((lagged.groupby("firm_id").size() >= 2).sum())
@@ -33,7 +43,7 @@ def count_firms(work: Workspace, dedupe: Output, minimum: MinPostings, stated: t
     part_years = sorted(set(per_year) - set(years))
     listed = ", ".join(map(str, part_years[:12])) + " and more" * (len(part_years) > 12)
     return Summary(
-        f"{for_effects:,} firms pass for effects ({minimum.effects}+ postings a year), "
+        f"{for_effects:,} firms pass for effects ({minimum.effects}+ postings a year, in both halves), "
         f"{for_forecast:,} for forecasts ({minimum.forecast}+ in {years[-1]})",
         facts={
             "years": years,

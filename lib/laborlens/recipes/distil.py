@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from upath import UPath
@@ -10,6 +11,7 @@ from upath import UPath
 from laborlens.aife import calibration, sampling
 from laborlens.aife.distributed import Pool, score_shards
 from laborlens.aife.settings import StudentSettings
+from laborlens.postings import similarity
 from laborlens.recipes import teach
 from laborlens.recipes.ingest import Plan
 from laborlens.recipes.settings import MeasureSettings
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 
 # Enough to know a correlation to two decimals.
 _CHECKED_LABELS = 5000
+_EDIT_SIMILARITY = 0.5
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ def train_student(
 ) -> Summary:
     def split() -> tuple[pd.DataFrame, pd.DataFrame]:
         labels = teacher.frame("labels")
-        held_out = sampling.held_out(labels, settings.validation_share, seed)
+        held_out = sampling.held_out(_authors(labels), settings.validation_share, seed)
         return labels[~held_out], labels[held_out]
 
     def make_task() -> "Task":
@@ -98,7 +101,7 @@ def train_student(
                 "labels",
                 teacher.rows("labels"),
                 len(train),
-                {"held out for validation, by firm": len(validation)},
+                {"held out for validation": len(validation)},
             )
         ],
         storage.read_json(work.folder / "model" / "student.json") | {"losses": losses},
@@ -144,6 +147,13 @@ def calibrate(work: Workspace, student: Output, gold: list[Source], precision: P
         {"knots": knots, "calibrated": bool(gold), "agreement": agreement},
         [_in_words(name, figures) for name, figures in agreement.items()],
     )
+
+
+def _authors(labels: pd.DataFrame) -> pd.Series:
+    """Each label's firm. Where that is unknown, a posting and its edits stand for one."""
+    unknown = labels[labels.firm_id.isna()]
+    edits = similarity.groups(similarity.signatures(unknown.text), np.zeros(len(unknown)), _EDIT_SIMILARITY)
+    return labels.firm_id.fillna(unknown.posting_id.groupby(edits).transform("min"))
 
 
 def _in_words(name: str, figures: dict[str, Any]) -> str:

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from laborlens.aife import calibration, index
 from laborlens.aife.distributed import Pool, score_shards
@@ -28,7 +27,7 @@ def plan(settings: MeasureSettings) -> Plan:
     pool = Pool(settings.device, settings.scoring)
     stages = ingest.plan(settings, required=[["text"], ["employer"], ["posted", "year"]])
     counting = {"dedupe": stages["dedupe"], "minimum": settings.min_postings, "stated": settings.whole_years}
-    stages["census"] = Stage("census", 1, census.count_firms, counting)
+    stages["census"] = Stage("census", 1, census.count_firms, counting | {"seed": settings.seed})
     stages |= distil.plan(settings, stages, pool)
     scoring = {"dedupe": stages["dedupe"], "student": stages["student"], "precision": settings.precision}
     stages["score"] = Stage("score", 1, score_postings, scoring | {"pool": Resource(pool)}, pool.needs())
@@ -66,9 +65,8 @@ def build_index(work: Workspace, score: Output, calibrate: Output, firms: Output
         sieve.drop(sieve.rows.firm_id.isna(), "unknown employer")
         sieve.drop(sieve.rows.year.isna(), "no year")
         firm_years = index.build(sieve.rows)
-        names = pa.concat_tables(firms.stream("employers", ["firm_id", "firm"]))
-        at = pc.index_in(pa.array(firm_years.firm_id.tolist(), pa.string()), names["firm_id"].combine_chunks())
-        firm_years["employer"] = names["firm"].take(at).to_pylist()
+        names = firms.lookup("employers", "firm_id", "firm")
+        firm_years["employer"] = [names[firm] for firm in firm_years.firm_id]
         counts = {
             "placed": len(sieve.rows),
             "firms": firm_years.firm_id.nunique(),

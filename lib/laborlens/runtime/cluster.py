@@ -40,7 +40,7 @@ def loopback_environment() -> Iterator[None]:
     real_home = str(Path.home())
     os.environ.update(_EMBEDDED, HOME=str(home))
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
-    _reread_authentication()
+    _reread_environment()
     try:
         yield
     finally:
@@ -54,7 +54,7 @@ def connect(**embedded_options: Any) -> None:
     if address := os.environ.get("RAY_ADDRESS"):
         import ray
 
-        _reread_authentication()
+        _reread_environment()
         try:
             ray.init(address)
         except ConnectionError:
@@ -120,8 +120,10 @@ def require(needs: Mapping[str, float], who: str) -> None:
             raise UserError(f"{who} needs {amount:g} {resource} and the cluster offers {offered:g}. {cure}.")
 
 
-def _reread_authentication() -> None:
+def _reread_environment() -> None:
     """Ray reads these variables when it is imported, which in a notebook may be long ago."""
+    from ray._private import ray_constants
     from ray._private.authentication_test_utils import reset_auth_token_state
 
+    ray_constants.ENABLE_RAY_CLUSTER = os.environ.get(ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR) != "0"
     reset_auth_token_state()

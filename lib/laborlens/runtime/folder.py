@@ -99,10 +99,14 @@ class RunFolder(Mapping[str, pd.DataFrame]):
         record = self._record()
         planned = {stage.key: [upstream.key for upstream in stage.upstream] for stage in stages}
         names = {stage.name for stage in stages}
+        stale = {key for key in record["stages"] if key.rpartition("-")[0] in names} - set(planned)
+        # So does what served only them, such as the teacher of a student that is no longer trained here.
+        for key, upstream in reversed(record["stages"].items()):
+            if key in stale:
+                stale |= set(upstream) - set(planned)
         kept: dict[str, list[str]] = {}
         for key, upstream in record["stages"].items():
-            replaced = key.rpartition("-")[0] in names and key not in planned
-            if not replaced and all(earlier in kept for earlier in upstream):
+            if key not in stale and all(earlier in kept for earlier in upstream):
                 kept[key] = upstream
         record["stages"] = kept | planned
         # A result of a stale stage must not be taken for one of this run, even if this run fails.

@@ -31,19 +31,29 @@ class Pretrained:
 def pin(name: str, revision: str | None, key: str) -> Pretrained:
     folder = Path(name).expanduser().resolve()
     if (folder / "config.json").is_file():
-        if not any(folder.glob("*.safetensors")):
-            raise UserError(f"{key}={name} holds no .safetensors file. Pickled weights are not loaded; convert them.")
-        return Pretrained(str(folder), folder_hash(UPath(folder)), is_folder=True)
-    from huggingface_hub import hf_hub_download
+        model, is_safe = Pretrained(str(folder), folder_hash(UPath(folder)), True), any(folder.glob("*.safetensors"))
+    else:
+        model, is_safe = _on_hub(name, revision, key)
+    if not is_safe:
+        raise UserError(f"{key}={name} has no .safetensors file. Pickled weights are not loaded; convert them.")
+    return model
+
+
+def _on_hub(name: str, revision: str | None, key: str) -> tuple[Pretrained, bool]:
+    from huggingface_hub import file_exists, hf_hub_download
 
     try:
-        config = hf_hub_download(name, "config.json", revision=revision)
+        snapshot = Path(hf_hub_download(name, "config.json", revision=revision)).parent
+        is_safe = any(snapshot.glob("*.safetensors")) or any(
+            file_exists(name, file, revision=snapshot.name)
+            for file in ("model.safetensors", "model.safetensors.index.json")
+        )
     except (OSError, ValueError) as error:
         raise UserError(
             f"{key}={name} is neither a model folder nor a model that the Hugging Face hub serves here "
             f"({type(error).__name__}). Check the name, the connection and HF_TOKEN."
         ) from None
-    return Pretrained(name, Path(config).parent.name)
+    return Pretrained(name, snapshot.name), is_safe
 
 
 def folder_hash(folder: UPath) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import pandas as pd
@@ -56,6 +56,16 @@ class Output:
     def frame(self, table: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
         return pa.concat_tables(self.stream(table, columns), promote_options="default").to_pandas()
 
+    def lookup(self, table: str, key: str, value: str) -> dict[Any, Any]:
+        """One column by another. Each worker process builds it once, however many tasks it runs."""
+        return _lookup(self, table, key, value)
+
     def __getstate__(self) -> dict[str, Any]:
         # The manifest lists every shard, and each task would carry a copy.
         return {"folder": self.folder}
+
+
+@lru_cache(maxsize=1)
+def _lookup(output: Output, table: str, key: str, value: str) -> dict[Any, Any]:
+    rows = pa.concat_tables(output.stream(table, [key, value]))
+    return dict(zip(rows[key].to_pylist(), rows[value].to_pylist(), strict=True))

@@ -45,7 +45,7 @@ SCHEMAS = {
             *_columns(_TEXT, "duplicate_group", "where"),
         ],
         "duplicates": _columns(_TEXT, "source_id", "where", "posting_id"),
-        "activity": [*_FIRM_YEAR, pa.field("postings", _WHOLE)],
+        "activity": [*_FIRM_YEAR, *_columns(_WHOLE, "postings", "halves")],
         "candidates": [
             *_columns(_TEXT, "posting_id", "shard"),
             *_columns(_WHOLE, "year"),

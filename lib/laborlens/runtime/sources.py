@@ -45,7 +45,8 @@ class Source:
 
     url: str
     name: str
-    version: str
+    version: str = ""
+    compression: str | None = None
 
     def identity(self) -> dict[str, str]:
         return {"file": self.name, "version": self.version}
@@ -76,9 +77,8 @@ class Source:
         return UserError(f"{self.name} is cut short: it ends in the middle of a record. Copy or save it again.")
 
     def _decompressed(self, raw: IO[bytes]) -> IO[bytes]:
-        compression = infer_compression(self.name)
-        if compression != "zip":
-            return compr[compression](raw, mode="rb") if compression else raw
+        if self.compression != "zip":
+            return compr[self.compression](raw, mode="rb") if self.compression else raw
         archive = zipfile.ZipFile(seekable(raw))
         members = [name for name in archive.namelist() if not name.endswith("/") and not _is_hidden(name)]
         if len(members) != 1:
@@ -111,9 +111,7 @@ def find(locations: str | Sequence[str], key: str, run_folder: str | None = None
         urls += found
     shown = {url: redacted(url) for url in urls}
     folder = posixpath.commonpath([f"/{posixpath.dirname(name)}" for name in shown.values()])
-    return [
-        Source(url, posixpath.relpath(f"/{name}", folder), _version(url, name)) for url, name in sorted(shown.items())
-    ]
+    return [_source(url, posixpath.relpath(f"/{name}", folder)) for url, name in sorted(shown.items())]
 
 
 def redacted(text: str) -> str:
@@ -136,18 +134,26 @@ def _expand(location: str) -> list[str]:
     return [filesystem.unstrip_protocol(found) for found in paths]
 
 
-def _version(url: str, shown: str) -> str:
-    filesystem, path = fsspec.url_to_fs(url)
+def _source(url: str, name: str) -> Source:
+    compression = infer_compression(name)
     try:
-        info = {} if "file" in filesystem.protocol else filesystem.info(path)
-        if tag := info.get("ETag") or info.get("etag"):
-            return f"{info['size']} bytes, ETag {tag}"
-        with Source(url, "file", "").open() as raw:
-            content = hashlib.sha256()
-            while block := raw.read(2**20):
-                content.update(block)
+        if not compression and not _format_by_name(name):  # such as a download link
+            with Source(url, name).open() as raw:
+                compression = "gzip" if raw.read(2) == b"\x1f\x8b" else None
+        return Source(url, name, _version(url), compression)
     except (UserError, *_BROKEN):
-        raise UserError(f"{shown} cannot be read. Check the address and your access to it.") from None
+        raise UserError(f"{redacted(url)} cannot be read. Check the address and your access to it.") from None
+
+
+def _version(url: str) -> str:
+    filesystem, path = fsspec.url_to_fs(url)
+    info = {} if "file" in filesystem.protocol else filesystem.info(path)
+    if tag := info.get("ETag") or info.get("etag"):
+        return f"{info['size']} bytes, ETag {tag}"
+    content = hashlib.sha256()
+    with Source(url, "").open() as raw:
+        while block := raw.read(2**20):
+            content.update(block)
     return f"sha256 {content.hexdigest()}"
 
 

@@ -13,10 +13,16 @@ from typing import IO, Any
 
 from upath import UPath
 
+from laborlens.runtime.errors import UserError
+
 
 def locate(location: str | os.PathLike[str]) -> UPath:
     """Local paths become absolute, since workers have another working directory."""
-    path = UPath(location)
+    try:
+        path = UPath(location)
+        path.fs  # noqa: B018 - an unknown protocol fails here
+    except (ValueError, ImportError) as error:
+        raise UserError(f"{str(location).partition('://')[0]}:// cannot be used ({error}).") from None
     if is_local(path):
         return UPath(Path(path.path).expanduser().resolve())
     # Other processes write here, so a remembered listing would be wrong.

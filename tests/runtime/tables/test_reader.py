@@ -79,6 +79,7 @@ SAVED = {
     "a.csv.bz2": bz2.compress(CSV.encode()),
     "a.csv.xz": lzma.compress(CSV.encode()),
     "a.csv.zst": zstd(CSV.encode()),
+    "download": gzip.compress(CSV.encode()),
     "a.zip": zipped(postings=CSV),
     "a.jsonl": "\n" + JSON_LINES,
     "unnamed.gz": gzip.compress(JSON_LINES.encode()),
@@ -140,3 +141,20 @@ def test_a_missing_column_is_named_with_those_that_are_there():
 def test_a_mapped_column_beats_a_usual_name():
     mapped = Columns(COLUMNS.aliases, COLUMNS.required, {"text": "company"})
     assert mapped.match(["text", "Company"]) == {"text": "Company"}
+
+
+@pytest.mark.parametrize(("name", "content"), [("a.csv", CSV), ("a.jsonl", JSON_LINES)])
+def test_one_damaged_line_does_not_change_how_the_rest_is_decoded(file, name, content):
+    rows, rejects = read(file(name, content.encode() + b"caf\xe9\n"))
+    assert rows == ROWS and "not text in the file's encoding" in rejects[0][1]
+
+
+def test_quotes_in_an_unquoted_tab_separated_file_are_letters(file):
+    texts = ['"Rockstar wanted', "plain", 'TVs of 55"', '"Best" job', '"never closed', "last"]
+    rows, rejects = read(file("a.tsv", "text\tcode\n" + "".join(f"{text}\t1\n" for text in texts)))
+    assert ([row["text"] for row in rows], rejects) == (texts, [])
+
+
+def test_the_rest_of_a_text_whose_quoting_broke_is_no_posting(file):
+    rows, rejects = read(file("a.csv", 'employer,text,code\nA,"a "b" c\nsecond line, of it\nB,fine,2\n'))
+    assert [row["employer"] for row in rows] == ["B"] and len(rejects) == 2

@@ -22,7 +22,8 @@ def test_date_spellings(cell):
 
 
 @pytest.mark.parametrize(
-    "cell", ["", "yesterday", "3 days ago", "2019-13-01", "31/02/2019", "1970-01-01", "0001-01-01", 7]
+    "cell",
+    ["", "yesterday", "3 days ago", "2019-13-01", "31/02/2019", "1970-01-01", "0001-01-01", 7, "24-03-15", 22011],
 )
 def test_what_is_no_date(cell):
     assert to_date(cell) is None
@@ -32,6 +33,7 @@ def test_an_ambiguous_date_gives_only_its_year():
     assert to_date("03/04/2019") == When(2019, None)
     assert to_date("03/04/2019", "day-first").day == date(2019, 4, 3)
     assert to_date("03/04/2019", "month-first").day == date(2019, 3, 4)
+    assert to_date("24-03-15", "year-first").day == date(2024, 3, 15)
 
 
 def order(*cells):
@@ -56,7 +58,7 @@ def test_an_ambiguous_column_gets_a_message_and_never_a_guess():
     [
         *(("2,5", 2.5), ("2.5", 2.5), ("0,125", 0.125), (",5", 0.5), ("−3", -3), ("1e3", 1000), (19.375, 19.375)),
         *(("1.234,5", 1234.5), ("1,234.5", 1234.5), ("1 234,5", 1234.5), ("1'234.5", 1234.5), ("1.234.567", 1234567)),
-        *(("12,34,567", 1234567), ("45,000", 45000), ("1234.567", 1234.567)),
+        *(("12,34,567", 1234567), ("45,000", 45000), ("２．５", 2.5), ("1234.567", 1234.567)),
         *(("1.2.3", None), ("12 34", None), ("1,2.3", None), ("abc", None), ("", None), (True, None)),
     ],
 )

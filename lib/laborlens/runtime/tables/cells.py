@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -67,7 +68,7 @@ def to_number(cell: Any, mark: str | None = None) -> float | None:
 
 
 def _digits(cell: str) -> str:
-    return re.sub(r"(?<=\d)[\s'’](?=\d{3}(?!\d))", "", cell.strip()).replace("−", "-")
+    return re.sub(r"(?<=\d)[\s'’](?=\d{3}(?!\d))", "", unicodedata.normalize("NFKC", cell).strip()).replace("−", "-")
 
 
 def _evident_mark(digits: str) -> str | None:

@@ -36,6 +36,8 @@ _LANGUAGES = (
 
 _YEAR_FIRST = re.compile(r"(?<!\d)(\d{4})\s*[-/.年년]\s*(\d\d?)(?:\s*[-/.月월]\s*(\d\d?))?(?!\d)")
 _YEAR_LAST = re.compile(r"(?<![\d:])(\d\d?)\s*([-/.])\s*(\d\d?)\s*\2\s*(\d{4}|\d\d)(?![\d:])")
+# Programs write this with the year first, and people with the year last.
+_TWO_DIGITS_EACH = re.compile(r"\d\d-\d\d-\d\d")
 _MONTH_YEAR = re.compile(r"(\d\d?)[-/.](\d{4})")
 _COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)(?:T.*|\d{4}|\d{6})?")
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?(\s*(GMT|UTC)?[+-]\d\d:?\d\d)?")
@@ -62,6 +64,8 @@ def is_ambiguous(cell: Any) -> bool:
 
 def evident_order(cell: Any) -> DateOrder | None:
     if not isinstance(cell, str) or _YEAR_FIRST.match(cell.strip()) or not (match := _YEAR_LAST.search(cell[:200])):
+        return None
+    if _TWO_DIGITS_EACH.fullmatch(match[0]):
         return None
     first, second = int(match[1]), int(match[3])
     if second <= 12 < first <= 31:
@@ -101,13 +105,17 @@ def _parse(text: str, order: DateOrder | None) -> When | None:
 def _read(text: str, order: DateOrder | None) -> When | None:
     if re.fullmatch(r"\d{4}(\.0+)?", text):
         return When(int(text[:4]), None)
-    if re.fullmatch(r"[2-6]\d{4}([.,]\d+)?", text):  # Excel's count of days
+    if re.fullmatch(r"[3-6]\d{4}([.,]\d+)?", text):  # Excel's count of days; a lower one may be Stata's
         return _on(date(1899, 12, 30) + timedelta(int(text[:5])))
     if re.fullmatch(r"\d{10}(\d{3}|\.\d+)?", text):  # Unix seconds or milliseconds
         return _on(date(1970, 1, 1) + timedelta(seconds=int(text[:10])))
     if match := _COMPACT.fullmatch(text) or _YEAR_FIRST.match(text):
         return _from_parts(int(match[1]), int(match[2]), int(match[3]) if match[3] else None)
     if match := _YEAR_LAST.search(text):
+        if order == "year-first":
+            return _from_parts(_full_year(match[1]), int(match[3]), int(match[4]))
+        if order is None and _TWO_DIGITS_EACH.fullmatch(match[0]):
+            return None
         return _year_last(match, evident_order(text) or order)
     if match := _MONTH_YEAR.fullmatch(text):
         return _from_parts(int(match[2]), int(match[1]), None)

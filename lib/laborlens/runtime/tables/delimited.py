@@ -2,7 +2,8 @@
 
 import csv
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, tee
+from typing import NamedTuple
 
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.sources import Source
@@ -20,40 +21,69 @@ def read(source: Source, columns: Columns, encoding: str | None) -> Iterator[Row
     lines = text.lines(source, encoding)
     head = list(islice(lines, HEAD_ROWS))
     separator, skipped = _layout(head, columns)
-    last_line = ""
+    records = _records(chain(head[skipped:], lines), separator, skipped + 1)
+    if (first := next(records, None)) is None:
+        return
+    if first.error or first.is_undecodable:
+        raise UserError(f"{source.name} has no readable header on {first.place}. Save it again as CSV in UTF-8.")
+    header = Header(first.cells)
+    widths = {len(first.cells)}
+    damaged = False
+    for record in _without_stray_quotes(records, len(first.cells)) if separator == "\t" else records:
+        if "end of data" in record.error:
+            raise UserError(
+                f"{source.name} is cut short, or the quote that opens on line {record.line} is never closed."
+            )
+        # The rest of a text whose quoting broke comes as short rows.
+        damaged = bool(record.error) or (damaged and len(record.cells) < len(first.cells))
+        if record.error or record.is_undecodable:
+            yield Reject(record.place, "malformed CSV" if record.error else text.UNDECODABLE, record.error)
+        elif row := header.row(f"line {record.line}", record.cells):
+            # Some programs leave off empty cells at the end of a row, but not only in an unfinished last one.
+            if len(record.cells) < min(widths) and not record.raw[-1].endswith(("\n", "\r")):
+                raise source.cut_short()
+            widths.add(len(record.cells))
+            yield Reject(record.place, "malformed CSV", "the rest of the row before") if damaged else row
 
-    def body() -> Iterator[str]:
-        nonlocal last_line
-        for last_line in chain(head[skipped:], lines):  # noqa: UP028 - the loop below looks at it
-            yield last_line
 
-    reader = csv.reader(body(), delimiter=separator, skipinitialspace=True, strict=True)
-    header = None
-    ragged = False
+class _Record(NamedTuple):
+    line: int
+    raw: list[str]
+    cells: list[str]
+    error: str = ""
+
+    @property
+    def place(self) -> str:
+        return f"lines {self.line}-{self.line + len(self.raw) - 1}" if len(self.raw) > 1 else f"line {self.line}"
+
+    @property
+    def is_undecodable(self) -> bool:
+        return any(map(text.is_undecodable, self.raw))
+
+
+def _records(lines: Iterable[str], separator: str, first_line: int) -> Iterator[_Record]:
+    parsed, kept = tee(lines)
+    reader = csv.reader(parsed, delimiter=separator, skipinitialspace=True, strict=True)
     while True:
-        first = skipped + reader.line_num + 1
-        place = f"line {first}"
+        before, cells, error = reader.line_num, [], ""
         try:
             cells = next(reader)
         except StopIteration:
             return
-        except csv.Error as error:
-            if "end of data" in str(error):
-                raise UserError(
-                    f"{source.name} is cut short, or the quote that opens on {place} is never closed. Mend it there."
-                ) from None
-            last = skipped + reader.line_num
-            yield Reject(place if last == first else f"lines {first}-{last}", "malformed CSV", str(error))
-            continue
-        if header is None:
-            header = Header(cells)
-        elif row := header.row(place, cells):
-            short = len(cells) < len(header.names)
-            # Some programs leave off empty cells at the end of a row. One such row, unfinished, is a cut.
-            if short and not ragged and not last_line.endswith(("\n", "\r")):
-                raise source.cut_short()
-            ragged |= short
-            yield row
+        except csv.Error as problem:
+            error = str(problem)
+        yield _Record(first_line + before, list(islice(kept, reader.line_num - before)), cells, error)
+
+
+def _without_stray_quotes(records: Iterable[_Record], width: int) -> Iterator[_Record]:
+    """Most programs write tab-separated files with no quoting, so a quote there may be only a letter."""
+    for record in records:
+        suspect = record.error or len(record.raw) > 1
+        if suspect and all(line.count("\t") == width - 1 for line in record.raw):
+            for number, line in enumerate(record.raw, record.line):
+                yield _Record(number, [line], line.rstrip("\r\n").split("\t"))
+        else:
+            yield record
 
 
 def _layout(head: list[str], columns: Columns) -> tuple[str, int]:

@@ -21,8 +21,11 @@ def read(source: Source, encoding: str | None) -> Iterator[Row | Reject]:
     for number, line in chain(head, lines):
         if line.isspace():
             continue
+        if text.is_undecodable(line) and line.endswith(("\n", "\r")):
+            yield Reject(f"line {number}", text.UNDECODABLE)
+            continue
         try:
-            value = from_json(line)
+            value = _parse(line)
         except ValueError as error:
             if not line.endswith(("\n", "\r")):
                 raise source.cut_short() from None
@@ -38,9 +41,14 @@ def _is_one_document(head: list[str]) -> bool:
     return head[0].lstrip().startswith("[") or not any(line.startswith("{") and _parses(line) for line in head[1:])
 
 
+def _parse(document: str) -> Any:
+    # Encoding raises ValueError for undecodable bytes, as parsing does for bad JSON.
+    return from_json(document.encode())
+
+
 def _parses(line: str) -> bool:
     try:
-        from_json(line)
+        _parse(line)
     except ValueError:
         return False
     return True
@@ -54,7 +62,7 @@ def _document(source: Source, lines: Iterable[str]) -> Iterator[Row | Reject]:
         if size > text.MAX_LINE:
             raise UserError(f"{source.name} is one JSON document of over 256 MB. Save it as JSON Lines.")
     try:
-        value = from_json("".join(kept))
+        value = _parse("".join(kept))
     except ValueError as error:
         if str(error).startswith("EOF"):
             raise source.cut_short() from None

@@ -7,11 +7,11 @@ from pydantic import field_validator
 
 from laborlens.runtime.settings import Settings, setting
 
-DateOrder = Literal["day-first", "month-first"]
+DateOrder = Literal["day-first", "month-first", "year-first"]
 
 
 class ReadSettings(Settings):
-    dates: DateOrder | None = setting(None, "day-first or month-first, for dates like 01/02/2024")
+    dates: DateOrder | None = setting(None, "day-first, month-first or year-first, for dates like 01/02/24")
     encoding: str | None = setting(None, "if not UTF-8, UTF-16 or Windows-1252")
     sheet: str | None = setting(None, "sheet of a workbook that has several with the needed columns")
 
