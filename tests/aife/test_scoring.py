@@ -38,6 +38,12 @@ def test_a_score_does_not_depend_on_its_batch(student):
     np.testing.assert_allclose(np.linalg.norm(together["embedding"].to_pylist(), axis=1), 1, atol=1e-3)
 
 
+def test_bf16_scores_are_close_to_fp32_ones(student):
+    texts = tiny.labels(30).text.tolist()
+    rounded = Scorer(student, "cpu", "bf16", 256)([None] * 30, texts)
+    np.testing.assert_allclose(rounded["raw"], score(student, texts)["raw"], atol=0.15)
+
+
 def test_text_is_cut_at_the_models_limit_and_no_sooner(student):
     columns = score(student, ["team " * 29 + ending for ending in ("team", "neural", "neural team", "neural neural")])
     plain, at_limit, *beyond = columns["raw"].to_pylist()

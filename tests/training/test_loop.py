@@ -17,6 +17,7 @@ from laborlens.training.settings import TrainingSettings
 SETTINGS = TrainingSettings(epochs=2, batch_size=12, micro_batch=2, learning_rate=1e-3, workers=2, checkpoint_steps=1)
 TASKS = {"encoder": tiny.encoder_task, "llama": tiny.llama_task}
 ZERO = [0, 1, 2, 3]
+LAYOUTS = {str(zero): (zero, "fp32") for zero in ZERO} | {f"{zero}-bf16": (zero, "bf16") for zero in (0, 2, 3)}
 
 
 def weights(folder):
@@ -38,16 +39,16 @@ def root(tmp_path_factory):
 @pytest.fixture(scope="module")
 def trained(shared_ray, root):
     """Every case in one pair of Ray Train workers, since starting them takes longer than all the training."""
-    tasks, settings, stages = TASKS, SETTINGS, ZERO
+    tasks, settings, layouts = TASKS, SETTINGS, LAYOUTS
 
     def in_each_rank():
         distributed.join_process_group("cpu")
         for kind, make_task in tasks.items():
             task = make_task(str(root / kind))
-            for zero in stages:
-                train = partial(fit, settings=settings.model_copy(update={"zero": zero}), precision="fp32", seed=0)
-                train(task, folder=UPath(root / f"{kind}-{zero}"))
-                again = UPath(root / f"{kind}-{zero}-resumed")
+            for layout, (zero, precision) in layouts.items():
+                train = partial(fit, settings=settings.model_copy(update={"zero": zero}), precision=precision, seed=0)
+                train(task, folder=UPath(root / f"{kind}-{layout}"))
+                again = UPath(root / f"{kind}-{layout}-resumed")
                 # The first epoch makes 9 passes and its validation 2, so this is in the second epoch's second update.
                 with pytest.raises(tiny.Interrupted):
                     train(tiny.interrupted(task, after=16)[0], folder=again)
@@ -81,10 +82,18 @@ def test_two_ranks_with_accumulation_reach_the_weights_of_one_plain_process(trai
     assert max(moved) > 100 * 2e-5
 
 
-@pytest.mark.parametrize("zero", ZERO)
+@pytest.mark.parametrize("zero", [0, 2, 3])
 @pytest.mark.parametrize("kind", TASKS)
-def test_an_interrupted_run_takes_up_its_last_update_and_ends_the_same(trained, kind, zero):
-    whole, resumed = trained / f"{kind}-{zero}", trained / f"{kind}-{zero}-resumed"
+def test_bf16_follows_fp32(trained, kind, zero):
+    ours, exact = history(trained / f"{kind}-{zero}-bf16"), history(trained / f"{kind}-{zero}")
+    assert ours["validation_loss"] == pytest.approx(exact["validation_loss"], rel=0.005)
+    assert ours["validation_loss"][1] < ours["validation_loss"][0]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("kind", TASKS)
+def test_an_interrupted_run_takes_up_its_last_update_and_ends_the_same(trained, kind, layout):
+    whole, resumed = trained / f"{kind}-{layout}", trained / f"{kind}-{layout}-resumed"
 
     assert (resumed / "passes.txt").read_text() == "6"
     assert history(resumed) == history(whole)

@@ -61,13 +61,15 @@ def _config(settings: TrainingSettings, precision: Precision) -> dict[str, Any]:
     passes = passes_per_update(settings.batch_size, settings.micro_batch, dist.get_world_size())
     # DeepSpeed's buffers of 500M elements are 2 GB each, which a laptop would feel.
     bucket = 2 * 10**8 if dist.get_backend() == "nccl" else 10**7
+    # Stage 0's bf16 optimiser starts with a blank step, which shifts Adam's bias correction. Stage 1's does not.
+    stage = max(settings.zero, 1) if precision == "bf16" else settings.zero
     return {
         "train_micro_batch_size_per_gpu": settings.micro_batch,
         "gradient_accumulation_steps": passes,
         "gradient_clipping": settings.max_grad_norm,
         "bf16": {"enabled": precision == "bf16"},
         "zero_optimization": {
-            "stage": settings.zero,
+            "stage": stage,
             "reduce_bucket_size": bucket,
             "allgather_bucket_size": bucket,
         },
