@@ -88,3 +88,13 @@ def test_without_sectors_there_are_year_effects_and_part_years_are_counted():
     assert not found.by_sector and estimate(scores()).by_sector
     assert found.ledgers[0].dropped["part year"] > 200
     assert found.ledgers[0].rows_out == found.table.n[0]
+
+
+@pytest.mark.parametrize(("firms", "outcomes"), [(4, set()), (12, {"complex"})])
+def test_a_share_that_changes_in_few_firms_gets_a_caution_or_no_estimate(firms, outcomes):
+    postings = scores()
+    postings.loc[(postings.firm >= firms) | (postings.index % 5 > 0), "task"] = "complex"
+    found = estimate(postings)
+
+    assert set(found.table.outcome) == outcomes
+    assert f"complex share changes in only {firms} firms" in (found.cautions or [found.refused["complex"]])[0]

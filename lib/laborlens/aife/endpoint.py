@@ -35,10 +35,7 @@ class Endpoint:
         self._key = os.environ.get(settings.key_variable, "").strip()
         # With no key of ours, the client would send OPENAI_API_KEY to whoever runs the endpoint.
         self._client = openai.OpenAI(
-            base_url=settings.url,
-            api_key=self._key or "none",
-            max_retries=settings.retries,
-            timeout=settings.timeout,
+            base_url=settings.url, api_key=self._key or "none", max_retries=settings.retries, timeout=settings.timeout
         )
 
     def stored(self, message: str) -> Reply | None:
@@ -70,10 +67,7 @@ class Endpoint:
     def _complete(self, message: str) -> Reply:
         completion = self._client.chat.completions.create(  # type: ignore[call-overload]
             model=self._settings.model,
-            messages=[
-                {"role": "system", "content": self._question.prompt},
-                {"role": "user", "content": message},
-            ],
+            messages=[{"role": "system", "content": self._question.prompt}, {"role": "user", "content": message}],
             response_format=self._question.response_format(),
             temperature=self._settings.temperature,
             max_tokens=self._settings.max_tokens,

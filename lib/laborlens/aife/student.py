@@ -97,12 +97,7 @@ def save(
     tokens.tokenizer.save_pretrained(folder)
     heads = {name: tensor for name, tensor in weights.items() if not name.startswith("encoder.")}
     save_file(heads, folder / "heads.safetensors")
-    description = {
-        "format": FORMAT_VERSION,
-        "pooling": student.pooling,
-        "tasks": TASKS,
-        "token_limit": tokens.limit,
-    }
+    description = {"format": FORMAT_VERSION, "pooling": student.pooling, "tasks": TASKS, "token_limit": tokens.limit}
     (folder / "student.json").write_text(json.dumps(description | about, indent=1))
 
 

@@ -47,17 +47,8 @@ def forecast(panel: pd.DataFrame, origin: int, settings: ForecastSettings, seed:
         horizons[step]["unbounded"] = bool(np.isinf(margin))
         low, middle, high = changes[now, step].T + current
         # A negative margin narrows the interval, but never past the forecast.
-        ends = {
-            "forecast": middle,
-            "low": np.minimum(low - margin, middle),
-            "high": np.maximum(high + margin, middle),
-        }
-        keys = {
-            "firm_id": data.rows.firm_id.to_numpy()[now],
-            "origin": origin,
-            "horizon": step + 1,
-            "model": "tft",
-        }
+        ends = {"forecast": middle, "low": np.minimum(low - margin, middle), "high": np.maximum(high + margin, middle)}
+        keys = {"firm_id": data.rows.firm_id.to_numpy()[now], "origin": origin, "horizon": step + 1, "model": "tft"}
         tables.append(
             pd.DataFrame(keys | {name: end.clip(*SCORE_RANGE) for name, end in ends.items()} | {"current": current})
         )

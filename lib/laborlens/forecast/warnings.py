@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-# Below this first-stage F, an instrumental-variable interval is not to be trusted.
-WEAK_INSTRUMENT = 10
+from laborlens.runtime.schemas import WEAK_INSTRUMENT
 
 
 def obstacle(effect: Mapping[str, Any]) -> str | None:

@@ -53,10 +53,7 @@ def deduplicate(records: pa.Table, repost_similarity: float) -> Shard:
     postings = postings.append_column("duplicate_group", postings["posting_id"].take(first_members[labels]))
     copies = records.take(np.setdiff1d(np.arange(records.num_rows), rows))
     return Shard(
-        {
-            "postings": postings,
-            "duplicates": copies.select(["source_id", "where", "posting_id"]),
-        },
+        {"postings": postings, "duplicates": copies.select(["source_id", "where", "posting_id"])},
         {
             "records": records.num_rows,
             "postings": postings.num_rows,

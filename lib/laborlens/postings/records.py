@@ -91,11 +91,7 @@ class _Collector:
         if not (text := plain_text(texts.pop("text") or "")):
             return self.reject(Reject(place, "no text"))
         record: dict[str, Any] = {name: one_line(value) for name, value in texts.items()}
-        record |= {
-            "text": text,
-            "source_id": to_text(fields.get("source_id")),
-            "where": f"{self._file}, {place}",
-        }
+        record |= {"text": text, "source_id": to_text(fields.get("source_id")), "where": f"{self._file}, {place}"}
         record |= self._when(fields) | fields["pay"] | {"country": _country(fields.get("country"), record["location"])}
         for name, cell in others.items():
             column = f"input_{name}" if name in _RESERVED else name

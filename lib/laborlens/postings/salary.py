@@ -25,7 +25,4 @@ def read_salary(cell: Any, mark: str | None = None) -> dict[str, Any]:
     if len(amounts) != len(ends) or len(ends) > 2 or len(signs) > 1 or (scale > 1 and max(amounts) >= 10_000):
         return {"salary_text": to_text(cell)}
     sign = next(iter(signs), None)
-    return {
-        "salary": scale * sum(amounts) / len(amounts),
-        "salary_currency": _CURRENCIES.get(sign or "", sign),
-    }
+    return {"salary": scale * sum(amounts) / len(amounts), "salary_currency": _CURRENCIES.get(sign or "", sign)}

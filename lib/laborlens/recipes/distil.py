@@ -60,12 +60,7 @@ def plan(settings: MeasureSettings, ingested: Plan, pool: Pool) -> Plan:
         }
         needs = distributed.needs(settings.student.training.workers, settings.device)
         stages["student"] = Stage("student", 1, train_student, arguments, needs)
-    checking = {
-        "student": stages["student"],
-        "gold": gold,
-        "precision": settings.precision,
-        "pool": Resource(pool),
-    }
+    checking = {"student": stages["student"], "gold": gold, "precision": settings.precision, "pool": Resource(pool)}
     return stages | {"calibrate": Stage("calibrate", 1, calibrate, checking, pool.needs())}
 
 
@@ -96,14 +91,7 @@ def train_student(
     return Summary(
         f"{encoder.identity()['model']} on {len(train):,} labels; "
         f"epoch {losses['best_epoch']} of {settings.training.epochs} was best",
-        [
-            Ledger(
-                "labels",
-                teacher.rows("labels"),
-                len(train),
-                {"held out for validation": len(validation)},
-            )
-        ],
+        [Ledger("labels", teacher.rows("labels"), len(train), {"held out for validation": len(validation)})],
         storage.read_json(work.folder / "model" / "student.json") | {"losses": losses},
     )
 

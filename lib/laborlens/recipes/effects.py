@@ -1,19 +1,13 @@
 """The effect of AI intensity on task shares."""
 
 from laborlens.causal.settings import EffectSettings
-from laborlens.forecast.warnings import WEAK_INSTRUMENT
 from laborlens.runtime.output import Output
 from laborlens.runtime.stage import Summary
 from laborlens.runtime.workspace import Workspace
 
 
 def estimate_effects(
-    work: Workspace,
-    index: Output,
-    census: Output,
-    student: Output,
-    min_postings: int,
-    settings: EffectSettings,
+    work: Workspace, index: Output, census: Output, student: Output, min_postings: int, settings: EffectSettings
 ) -> Summary:
     from laborlens.causal import effects
     from laborlens.causal.fixed_effects import SPLIT_SAMPLE
@@ -23,14 +17,12 @@ def estimate_effects(
     work.write(effects=found.table)
     work.publish("effects")
     headline = found.table[found.table.model == SPLIT_SAMPLE]
-    weak = bool((headline.first_stage_f < WEAK_INSTRUMENT).any())
     notes = [
         f"{row.outcome} share {100 * row.estimate:+.2f} [{100 * row.low:+.2f}, {100 * row.high:+.2f}]"
         for row in headline.itertuples()
     ]
     notes += [f"No effect on the {outcome} share: {reason}." for outcome, reason in found.refused.items()]
-    if weak:
-        notes.append(f"The first-stage F is under {WEAK_INSTRUMENT}, so these intervals may be far too narrow.")
+    notes += found.cautions
     if len(headline) and not found.by_sector:
         notes.append("The data do not tell sectors apart, so year effects stand in for sector-by-year effects.")
     return Summary(
@@ -42,7 +34,7 @@ def estimate_effects(
             "headline": {row["outcome"]: row for row in headline.to_dict("records")},
             "refused": found.refused,
             "by_sector": found.by_sector,
-            "weak": weak,
+            "cautions": found.cautions,
             "level": settings.level,
         },
         notes,

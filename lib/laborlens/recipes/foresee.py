@@ -71,15 +71,11 @@ def _summarise(
     forecasts: pd.DataFrame, horizons: list[dict], index: Output, origin: int, settings: ForecastSettings
 ) -> Summary:
     latest = forecasts[forecasts.origin == origin]
-    sieve = Sieve(
-        index.frame("index", ["firm_id", "year"]).sort_values("year").groupby("firm_id").year.agg(set).to_frame(),
-        "firms",
-    )
-    sieve.drop(sieve.rows.year.map(lambda years: origin not in years), f"no posting in {origin}")
-    sieve.drop(
-        ~sieve.rows.index.isin(latest.firm_id),
-        f"too few postings in {origin}" if len(latest) else "no horizon is supported",
-    )
+    years = index.frame("index", ["firm_id", "year"])
+    sieve = Sieve((years.year == origin).groupby(years.firm_id).any(), "firms")
+    sieve.drop(~sieve.rows, f"no posting in {origin}")
+    reason = f"too few postings in {origin}" if len(latest) else "no horizon is supported"
+    sieve.drop(~sieve.rows.index.isin(latest.firm_id), reason)
     scorecard = forecaster.scorecard(forecasts)
     notes = [
         f"From {row.origin}, for {row.origin + row.horizon}: mean error {row.mae:.2f} "
@@ -99,11 +95,6 @@ def _summarise(
         if targets
         else "none",
         [sieve.ledger()],
-        {
-            "origin": origin,
-            "level": settings.level,
-            "horizons": horizons,
-            "scorecard": scorecard.to_dict("records"),
-        },
+        {"origin": origin, "level": settings.level, "horizons": horizons, "scorecard": scorecard.to_dict("records")},
         notes,
     )

@@ -54,11 +54,7 @@ def read_files(work: Workspace, inputs: list[Source], columns: ColumnSettings, o
     return Summary(
         f"{records:,} postings from {len(inputs):,} file{'s' * (len(inputs) > 1)}, {sum(rejected.values()):,} rejected",
         [Ledger("records", counts["found"], records, rejected)],
-        {
-            "coverage": coverage,
-            "unreadable_dates": unreadable,
-            "other_columns": list(prefixed(counts, "column")),
-        },
+        {"coverage": coverage, "unreadable_dates": unreadable, "other_columns": list(prefixed(counts, "column"))},
         notes,
     )
 
@@ -108,11 +104,7 @@ def deduplicate(work: Workspace, read: Output, firms: Output, settings: DedupeSe
     return Summary(
         f"{postings:,} postings, {copies:,} duplicates removed; {reposts:.0%} of those kept are reposts",
         [Ledger("postings", records, postings, {"duplicate": copies})],
-        {
-            "repost_share": reposts,
-            "per_year": prefixed(counts, "year"),
-            "per_month": prefixed(counts, "month"),
-        },
+        {"repost_share": reposts, "per_year": prefixed(counts, "year"), "per_month": prefixed(counts, "month")},
     )
 
 

@@ -67,15 +67,10 @@ def build_index(work: Workspace, score: Output, calibrate: Output, firms: Output
         firm_years = index.build(sieve.rows)
         names = firms.lookup("employers", "firm_id", "firm")
         firm_years["employer"] = [names[firm] for firm in firm_years.firm_id]
-        counts = {
-            "placed": len(sieve.rows),
-            "firms": firm_years.firm_id.nunique(),
-            "firm-years": len(firm_years),
-        }
+        counts = {"placed": len(sieve.rows), "firms": firm_years.firm_id.nunique(), "firm-years": len(firm_years)}
         dropped = {f"dropped:{reason}": rows for reason, rows in sieve.ledger().dropped.items()}
         return Shard(
-            {"scores": scores, "index": firm_years, "halves": index.halves(sieve.rows, seed)},
-            counts | dropped,
+            {"scores": scores, "index": firm_years, "halves": index.halves(sieve.rows, seed)}, counts | dropped
         )
 
     map_shards(work, score.shards("raw_scores"), summarise)

@@ -20,31 +20,22 @@ _SAMPLE_PER_YEAR = 5000
 
 
 def survey_frontier(
-    work: Workspace,
-    dedupe: Output,
-    census: Output,
-    score: Output,
-    index: Output,
-    frontier_score: float,
-    seed: int,
+    work: Workspace, dedupe: Output, census: Output, score: Output, index: Output, frontier_score: float, seed: int
 ) -> Summary:
     """What all firms have in common: the frontier of each sector-year, and a sample of embeddings."""
-    years, per_year = census.facts["years"], dedupe.facts["per_year"]
+    years = census.facts["years"]
+    per_year = {year: dedupe.facts["per_year"][str(year)] for year in years}
 
     def survey(shard: str) -> Shard:
         embedded = _embedded(score, index, shard, years)
         sums = indicators.frontier_sums(embedded, frontier_score)
         frontiers = [(*key, postings, total) for key, (postings, total) in sums.items()]
-        drawn = [
-            (year, embedding)
-            for posting, year, embedding in zip(
-                embedded.postings.posting_id, embedded.postings.year, embedded.embeddings, strict=True
-            )
-            if uniform(seed, "components", posting) * per_year[str(year)] < _SAMPLE_PER_YEAR
-        ]
+        postings = embedded.postings
+        draws = np.array([uniform(seed, "components", posting) for posting in postings.posting_id])
+        drawn = embedded.take(np.flatnonzero(draws * postings.year.map(per_year) < _SAMPLE_PER_YEAR))
         tables = {
             "frontiers": pd.DataFrame(frontiers, columns=["sector", "year", "postings", "total"]),
-            "embedding_sample": pd.DataFrame(drawn, columns=["year", "embedding"]),
+            "embedding_sample": pd.DataFrame({"year": drawn.postings.year, "embedding": list(drawn.embeddings)}),
         }
         return Shard(tables, {"frontier": int((embedded.postings.aife >= frontier_score).sum())})
 

@@ -52,12 +52,7 @@ def plan(settings: MeasureSettings, ingested: Plan, gold: list[Source]) -> Plan:
         "seed": settings.seed,
     }
     sample = Stage("sample", 1, draw_sample, drawing | avoiding)
-    asking = {
-        "sample": sample,
-        "firms": ingested["firms"],
-        "settings": teacher,
-        "question": rubric.RATE_POSTING,
-    }
+    asking = {"sample": sample, "firms": ingested["firms"], "settings": teacher, "question": rubric.RATE_POSTING}
     return {"sample": sample, "teacher": Stage("teacher", 1, ask_teacher, asking, preview=quote_teacher)}
 
 
@@ -85,13 +80,7 @@ def take_labels(work: Workspace, files: list[Source], gold: list[Source], repost
 
 
 def draw_sample(
-    work: Workspace,
-    dedupe: Output,
-    method: str,
-    size: int,
-    seed: int,
-    gold: list[Source],
-    repost_similarity: float,
+    work: Workspace, dedupe: Output, method: str, size: int, seed: int, gold: list[Source], repost_similarity: float
 ) -> Summary:
     gold_signatures = _signatures(gold)
     total = dedupe.rows("postings")
@@ -149,11 +138,7 @@ def ask_teacher(
 
 
 def quote_teacher(
-    work: Workspace,
-    sample: Output | None,
-    firms: Output | None,
-    settings: TeacherSettings,
-    question: rubric.Question,
+    work: Workspace, sample: Output | None, firms: Output | None, settings: TeacherSettings, question: rubric.Question
 ) -> str:
     from laborlens.aife.endpoint import Endpoint
     from laborlens.aife.teacher import quote

@@ -13,16 +13,7 @@ from laborlens.runtime.output import FORMAT_VERSION, Output
 from laborlens.runtime.stage import Stage
 
 # Tables that only carry work from one stage to the next.
-_INTERNAL = {
-    "records",
-    "spellings",
-    "activity",
-    "candidates",
-    "held_out",
-    "checks",
-    "frontiers",
-    "embedding_sample",
-}
+_INTERNAL = {"records", "spellings", "activity", "candidates", "held_out", "checks", "frontiers", "embedding_sample"}
 
 
 @dataclass(frozen=True)

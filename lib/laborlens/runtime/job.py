@@ -51,12 +51,7 @@ class Job(Generic[S]):
         return exit_status(lambda: self._run_command(arguments))
 
     def usage(self) -> str:
-        lines = [
-            f"usage: laborlens {self.name} [CONFIG] [key=value ...] [--dry-run]",
-            "",
-            self.about.strip(),
-            "",
-        ]
+        lines = [f"usage: laborlens {self.name} [CONFIG] [key=value ...] [--dry-run]", "", self.about.strip(), ""]
         lines.append("settings and their defaults (cpu.yaml or gpu.yaml, then CONFIG, then arguments override them):")
         for key, default, description in config.describe(self.schema):
             shown = (

@@ -5,6 +5,8 @@ import pyarrow as pa
 
 TASKS = ("routine", "complex", "creative")
 SCORE_RANGE = (0.0, 10.0)
+# Below this `first_stage_f`, an effect's interval is not to be trusted.
+WEAK_INSTRUMENT = 10
 
 _TEXT, _WHOLE, _REAL = pa.string(), pa.int64(), pa.float64()
 
@@ -46,11 +48,7 @@ SCHEMAS = {
         ],
         "duplicates": _columns(_TEXT, "source_id", "where", "posting_id"),
         "activity": [*_FIRM_YEAR, *_columns(_WHOLE, "postings", "halves")],
-        "candidates": [
-            *_columns(_TEXT, "posting_id", "shard"),
-            *_columns(_WHOLE, "year"),
-            pa.field("draw", _REAL),
-        ],
+        "candidates": [*_columns(_TEXT, "posting_id", "shard"), *_columns(_WHOLE, "year"), pa.field("draw", _REAL)],
         "sample": _columns(_TEXT, "posting_id", "firm_id", "title", "text"),
         "labels": _LABELS,
         "held_out": _LABELS,

@@ -57,9 +57,7 @@ def simulate(settings: EconomySettings, seed: int) -> Economy:
         "sector": np.array(SECTORS)[sector[firm]],
         "aife": np.rint(latent[firm, period + 1] + _POSTING_NOISE * noise).clip(0, TOP_SCORE),
         "task": np.select(
-            [rank < routine[firm, period], rank > 1 - creative[firm, period]],
-            ["routine", "creative"],
-            "complex",
+            [rank < routine[firm, period], rank > 1 - creative[firm, period]], ["routine", "creative"], "complex"
         ),
     }
     cells = pd.MultiIndex.from_product([range(settings.firms), years], names=["firm", "year"])

@@ -68,10 +68,6 @@ def _config(settings: TrainingSettings, precision: Precision) -> dict[str, Any]:
         "gradient_accumulation_steps": passes,
         "gradient_clipping": settings.max_grad_norm,
         "bf16": {"enabled": precision == "bf16"},
-        "zero_optimization": {
-            "stage": stage,
-            "reduce_bucket_size": bucket,
-            "allgather_bucket_size": bucket,
-        },
+        "zero_optimization": {"stage": stage, "reduce_bucket_size": bucket, "allgather_bucket_size": bucket},
         "steps_per_print": 10**9,
     }
