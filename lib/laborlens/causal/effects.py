@@ -47,7 +47,9 @@ def estimate(
         rows.append(fixed_effects.split_sample(split.rows, outcome, settings.level))
         if (changing := _changing(split.rows[outcome], split.rows)) < settings.min_firms:
             cautions.append(f"The {outcome} share changes in only {changing} firms, and its estimate rests on them.")
-        if not _obstacle(paper.rows, outcome, labels[outcome], settings):
+        if reason := _obstacle(paper.rows, outcome, labels[outcome], settings):
+            cautions.append(f"The paper's model is left out for the {outcome} share. In its own sample, {reason}.")
+        else:
             rows.append(fixed_effects.paper(paper.rows, outcome, settings.level))
     table = pd.DataFrame(rows, columns=SCHEMAS["effects"].names)
     if (table.first_stage_f.astype(float) < WEAK_INSTRUMENT).any():
