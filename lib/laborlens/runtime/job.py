@@ -1,5 +1,6 @@
 """What a script in jobs/ declares, and how its command line runs."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -80,4 +81,7 @@ def exit_status(command: Callable[[], object]) -> int:
     except KeyboardInterrupt:
         print("laborlens: stopped. The same command takes up where this left off.", file=sys.stderr)
         return 130
+    except BrokenPipeError:  # as in `laborlens status DIR | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     return 0
