@@ -1,6 +1,7 @@
 """Count the firms that the later stages can use, before any money is spent on labels."""
 
 from laborlens.aife.index import half_of
+from laborlens.causal.samples import FIRM_YEAR, with_lags
 from laborlens.postings.years import whole_years
 from laborlens.recipes.settings import MinPostings
 from laborlens.runtime.errors import UserError
@@ -37,7 +38,7 @@ def count_firms(
     activity = activity[activity.year.isin(years)]
     enough = activity[(activity.postings >= minimum.effects) & (activity.halves == 2)]
     # Firm effects need two years that each follow a usable one.
-    lagged = enough.merge(enough.assign(year=enough.year + 1), on=["firm_id", "year"])
+    lagged = with_lags(enough, ["postings"], FIRM_YEAR).dropna(subset="postings_lag")
     for_effects = int((lagged.groupby("firm_id").size() >= 2).sum())
     for_forecast = int(((activity.year == years[-1]) & (activity.postings >= minimum.forecast)).sum())
     part_years = sorted(set(per_year) - set(years))

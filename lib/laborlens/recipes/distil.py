@@ -98,8 +98,7 @@ def train_student(
 
 def reuse_student(work: Workspace, saved: SavedStudent) -> Summary:
     """A copy, so that this run stays whole when the other is moved."""
-    for name in storage.files_under(saved.folder):
-        storage.copy(saved.folder / name, work.folder / "model" / name)
+    storage.copy_folder(saved.folder, work.folder / "model")
     about = storage.read_json(saved.folder / "student.json")
     return Summary(f"reusing a trained {about['encoder']['model']}", facts=about)
 

@@ -70,6 +70,11 @@ def copy(source: UPath, target: UPath) -> None:
         shutil.copyfileobj(reader, writer)
 
 
+def copy_folder(source: UPath, target: UPath) -> None:
+    for name in files_under(source):
+        copy(source / name, target / name)
+
+
 def remove(folder: UPath) -> None:
     if folder.exists():
         folder.fs.rm(folder.path, recursive=True)

@@ -37,9 +37,7 @@ def fit(task: Task, settings: TrainingSettings, precision: Precision, seed: int,
                 storage.write_bytes(folder / "progress.txt", f"update {progress.step:,} of {steps:,}".encode())
         _end_epoch(model, task, settings, progress, checkpoints)
     if dist.get_rank() == 0:
-        best = checkpoints.export(progress.best_epoch)
-        for name in storage.files_under(best):
-            storage.copy(best / name, folder / "model" / name)
+        storage.copy_folder(checkpoints.export(progress.best_epoch), folder / "model")
         storage.write_json(folder / "training.json", asdict(progress) | {"best_epoch": progress.best_epoch})
     dist.barrier()
 
