@@ -10,3 +10,14 @@ student:
     micro_batch: 4
 scoring:
   token_budget: 2048 # larger batches fall out of a CPU's cache
+llm:
+  model: HuggingFaceTB/SmolLM2-135M
+  activation_checkpointing: false
+  sample: 200 # all titles of one record take a second or more
+  training:
+    epochs: 1
+    batch_size: 8
+    learning_rate: 4.0e-4
+    warmup: 0.05
+    zero: 0
+    micro_batch: 4

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 __all__ = ["UserError", "open_run", "run"]
 __version__ = "0.1.0.dev0"
 
-JOBS = ("demo", "ingest", "measure", "pipeline")
+JOBS = ("demo", "ingest", "measure", "pipeline", "careers", "sweep")
 
 
 def run(

@@ -57,4 +57,4 @@ def _status(out: str) -> None:
     for stage in laborlens.open_run(out).status():
         time = "" if stage.seconds is None else duration(stage.seconds)
         rows = ", ".join(f"{table} {count:,}" for table, count in stage.rows.items())
-        print(f"{stage.key:<26}{stage.state:<9}{time:>8}  {rows}".rstrip())
+        print(f"{stage.key:<34} {stage.state:<9}{time:>8}  {rows}".rstrip())

@@ -53,8 +53,3 @@ class StudentSettings(Settings):
     class_balance: float = setting(0.5, "a task class weighs its frequency ** -this", ge=0, le=1)
     validation_share: float = setting(0.15, "of the labels, held out by firm", gt=0, le=0.5)
     training: TrainingSettings = TrainingSettings()
-
-
-class ScoringSettings(Settings):
-    workers: int | None = resource(None, "actors; by default one for each GPU, or each core", ge=1)
-    token_budget: int = resource(65536, "padded tokens in one forward pass", ge=1)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from upath import UPath
 
 from laborlens.aife import calibration, sampling
-from laborlens.aife.distributed import Pool, score_shards
+from laborlens.aife.distributed import score_shards
 from laborlens.aife.settings import StudentSettings
 from laborlens.postings import similarity
 from laborlens.recipes import teach
@@ -20,6 +20,7 @@ from laborlens.runtime.errors import UserError
 from laborlens.runtime.folder import RunFolder
 from laborlens.runtime.ledger import Ledger
 from laborlens.runtime.output import Output
+from laborlens.runtime.pool import Pool
 from laborlens.runtime.settings import Device
 from laborlens.runtime.sources import Source
 from laborlens.runtime.stage import Resource, Stage, Summary

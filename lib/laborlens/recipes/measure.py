@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from laborlens.aife import calibration, index
-from laborlens.aife.distributed import Pool, score_shards
+from laborlens.aife.distributed import score_shards
 from laborlens.recipes import census, distil, ingest
 from laborlens.recipes.ingest import Plan
 from laborlens.recipes.settings import MeasureSettings
 from laborlens.runtime.ledger import Ledger, Sieve
 from laborlens.runtime.output import Output
+from laborlens.runtime.pool import Pool
 from laborlens.runtime.schemas import SCHEMAS
 from laborlens.runtime.shards import map_shards
 from laborlens.runtime.stage import Resource, Stage, Summary

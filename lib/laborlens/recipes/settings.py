@@ -1,17 +1,30 @@
 """Each job's settings, composed of those of the subjects that it uses."""
 
-from typing import Self
+from typing import Self, get_args
 
 from pydantic import model_validator
 
-from laborlens.aife.settings import ScoringSettings, StudentSettings, TeacherSettings
+from laborlens.aife.settings import StudentSettings, TeacherSettings
+from laborlens.careers.panel.settings import Covariates, SurveySettings
+from laborlens.careers.settings import (
+    AnalysisSettings,
+    CareerSettings,
+    EmbeddingSettings,
+    LlmSettings,
+    ModelName,
+    PredictSettings,
+    TemplateSettings,
+    TestPeople,
+    TrainPeople,
+)
 from laborlens.causal.settings import EffectSettings
 from laborlens.forecast.settings import ForecastSettings, IndicatorSettings, WarningSettings
 from laborlens.postings.settings import ColumnSettings, DedupeSettings, EmployerSettings
-from laborlens.runtime.settings import Device, JobSettings, Settings, setting
+from laborlens.runtime.pool import ScoringSettings
+from laborlens.runtime.settings import Device, JobSettings, Listed, Settings, setting
 from laborlens.runtime.tables.settings import ReadSettings
 from laborlens.simulation.settings import EconomySettings
-from laborlens.training.settings import Precision
+from laborlens.training.settings import Precision, SweepSettings
 
 
 class MinPostings(Settings):
@@ -55,3 +68,53 @@ class DemoSettings(PipelineSettings):
     out: str = setting("runs/demo", "run folder, or an object-store URL", min_length=1)
     input: None = setting(None, "the demo makes its own")  # type: ignore[assignment]
     economy: EconomySettings = EconomySettings()
+
+
+class CareerModelSettings(SurveySettings, JobSettings):
+    input: Listed[str] = setting(
+        ..., "work histories: a file, folder, glob or URL, or [a,list] of surveys", min_length=1
+    )
+    titles: str | None = setting(None, "table of the occupations' codes and titles; by default those in the data")
+    crosswalks: Listed[str] | None = setting(None, "folder of Census-to-occ1990dd crosswalks")
+    surveys: dict[str, SurveySettings] = setting({}, "surveys.NAME.columns, .recode, .coding, .map for one survey")
+    covariates: Covariates = Covariates()
+    min_age: int | None = setting(None, "leave out records below this age", ge=0)
+    max_unknown: float = setting(0.01, "largest share of records with unknown codes to leave out", ge=0, le=1)
+    read: ReadSettings = ReadSettings()
+    models: Listed[ModelName] = setting(["markov", "career"], f"any of {', '.join(get_args(ModelName))}", min_length=1)
+    device: Device = setting("gpu", "gpu or cpu; by default gpu where there is one")
+    precision: Precision = setting("bf16", "bf16 or fp32, of language models")
+    train: TrainPeople = TrainPeople()
+    test: TestPeople = TestPeople()
+    template: TemplateSettings = TemplateSettings()
+    llm: LlmSettings = LlmSettings()
+    career: CareerSettings = CareerSettings()
+    embedding: EmbeddingSettings = EmbeddingSettings()
+    scoring: ScoringSettings = ScoringSettings()
+
+
+class CareersSettings(CareerModelSettings):
+    trained: str | None = setting(None, "use the models of this run folder, or of this model folder")
+    analysis: AnalysisSettings = AnalysisSettings()
+    predict: PredictSettings = PredictSettings()
+    cross_fit: int | None = setting(
+        None, "folds: probabilities for everyone from models that never saw them", ge=2, le=20
+    )
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.trained and self.cross_fit:
+            raise ValueError("cross_fit trains models of its own, so it cannot use trained=.")
+        if self.trained and self.predict.is_wanted and self.analysis != AnalysisSettings():
+            raise ValueError("With trained=, a job either predicts or evaluates. Run analysis.* without predict.*.")
+        return self
+
+
+class CareerSweepSettings(CareerModelSettings):
+    sweep: SweepSettings = SweepSettings()
+
+    @model_validator(mode="after")
+    def _has_trials(self) -> Self:
+        if not (self.sweep.replicates or self.sweep.epochs or self.sweep.grid):
+            raise ValueError("Nothing to sweep. Set sweep.replicates=12, sweep.epochs=[3,5] or sweep.grid.KEY=[a,b].")
+        return self

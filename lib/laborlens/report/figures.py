@@ -60,6 +60,23 @@ def effects(table: pd.DataFrame, names: dict[str, str]) -> bytes:
         return _svg(figure)
 
 
+def calibration(bins: pd.DataFrame) -> bytes:
+    """Each career model's predicted against actual rates, with a panel for each event."""
+    events = list(bins.event.unique())
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure(figsize=(1.4 + 3.2 * len(events), 3.4), layout="constrained")
+        colours = {model: f"C{number}" for number, model in enumerate(bins.model.unique())}
+        for axes, event in zip(figure.subplots(1, len(events), squeeze=False)[0], events, strict=True):
+            for model, rows in bins[bins.event == event].groupby("model", sort=False):
+                axes.plot(rows.predicted, rows.actual, "o-", color=colours[model], label=model, markersize=4)
+            axes.axline((0, 0), slope=1, color="black", linewidth=0.7)
+            axes.set(title=event.replace("_", " ").capitalize(), xlabel="Predicted, by decile", ylabel="Actual")
+            for axis in (axes.xaxis, axes.yaxis):
+                axis.set_major_formatter(PercentFormatter(1))
+        figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right upper")
+        return _svg(figure)
+
+
 def _line(axes: Axes, values: pd.Series, part_years: list[int], label: str, colour: str) -> None:
     axes.plot(values, "o-", color=colour, label=label, markersize=4)
     axes.plot(values[values.index.isin(part_years)], "o", color=colour, markerfacecolor="white", markersize=5)

@@ -25,6 +25,8 @@ _EMBEDDED = {
 }
 # Ray Data reads whole shards at a time here, so little passes through the object store, and it can spill.
 _OBJECT_STORE_SHARE = 0.04
+# Set in a sweep's trial: how many trials run at once.
+TRIALS_VARIABLE = "LABORLENS_CONCURRENT_TRIALS"
 
 
 @contextmanager
@@ -104,6 +106,11 @@ def capacity(resource: str) -> float:
 
     ceiling = state.get_max_resources_from_cluster_config() or {}
     return max(ray.cluster_resources().get(resource, 0), ceiling.get(resource, 0))
+
+
+def share(amount: float) -> int:
+    """What this process may take of a resource: all of it, or in a sweep's trial an equal part."""
+    return max(1, int(amount) // int(os.environ.get(TRIALS_VARIABLE, 1)))
 
 
 def has_gpu() -> bool:

@@ -23,15 +23,16 @@ def compose(schema: type[S], configs: Iterable[str], overrides: Mapping[str, Any
     given: Tree = {}
     for name in configs:
         given = _merged(given, _for_job(schema, _read_config(name)))
-    for key, value in overrides.items():
-        for part in reversed(key.split(".")):
-            value = {part: value}
-        given = _merged(given, value)
+    given = _overridden(given, overrides)
     settings = _validated(schema, given)
     if "device" not in schema.model_fields:
         return settings
     device = given.get("device") or ("gpu" if cluster.has_gpu() else "cpu")
     return _validated(schema, _merged(_for_job(schema, _read_config(device)), given))
+
+
+def varied(settings: S, overrides: Mapping[str, Any]) -> S:
+    return _validated(type(settings), _overridden(settings.model_dump(exclude_unset=True), overrides))
 
 
 def parse_argument(argument: str) -> tuple[str, Any]:
@@ -42,13 +43,16 @@ def parse_argument(argument: str) -> tuple[str, Any]:
     return key, None if value == "null" else value
 
 
-def describe(schema: type[Settings], prefix: str = "") -> Iterator[tuple[str, Any, str]]:
+def describe(
+    schema: type[Settings], prefix: str = "", section: Settings | None = None
+) -> Iterator[tuple[str, Any, str]]:
     """(key, default, description) of every setting."""
     for name, field in schema.model_fields.items():
-        if isinstance(field.default, Settings):
-            yield from describe(type(field.default), f"{prefix}{name}.")
+        default = field.default if section is None else getattr(section, name)
+        if isinstance(default, Settings):
+            yield from describe(type(default), f"{prefix}{name}.", default)
         else:
-            yield prefix + name, "required" if field.is_required() else field.default, field.description or ""
+            yield prefix + name, "required" if field.is_required() else default, field.description or ""
 
 
 def _read_config(name: str) -> Tree:
@@ -75,6 +79,14 @@ def _keys_of_jobs(schema: type[JobSettings]) -> Iterator[str]:
     yield from schema.model_fields
     for job in schema.__subclasses__():
         yield from _keys_of_jobs(job)
+
+
+def _overridden(given: Tree, overrides: Mapping[str, Any]) -> Tree:
+    for key, value in overrides.items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        given = _merged(given, value)
+    return given
 
 
 def _merged(base: Tree, update: Tree) -> Tree:

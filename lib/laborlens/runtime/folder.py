@@ -13,7 +13,10 @@ from laborlens.runtime.output import FORMAT_VERSION, Output
 from laborlens.runtime.stage import Stage
 
 # Tables that only carry work from one stage to the next.
-_INTERNAL = {"records", "spellings", "activity", "candidates", "held_out", "checks", "frontiers", "embedding_sample"}
+_INTERNAL = {
+    *("records", "spellings", "activity", "candidates", "held_out", "checks", "frontiers", "embedding_sample"),
+    *("corpus", "tokens", "record_embeddings", "scored", "probes", "occupation_vectors"),
+}
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ class Job(Generic[S]):
                 run.keep_log()
         if not dry:
             run.publish(self.name)
-            counts = f"{run.computed} stages computed, {len(run.stages) - run.computed} reused"
+            counts = f"{len(run.finished()) - run.reused} stages computed, {run.reused} reused"
             terminal.say(f"\nDone in {duration(time.monotonic() - started)}: {counts}.", "bold")
             terminal.say(f"Results: {run.folder.results}\nTables:  {', '.join(run.folder)}")
         return run.folder
@@ -55,10 +55,7 @@ class Job(Generic[S]):
         lines = [f"usage: laborlens {self.name} [CONFIG] [key=value ...] [--dry-run]", "", self.about.strip(), ""]
         lines.append("settings and their defaults (cpu.yaml or gpu.yaml, then CONFIG, then arguments override them):")
         for key, default, description in config.describe(self.schema):
-            shown = (
-                {None: "", True: "true", False: "false"}[default] if type(default) in (bool, type(None)) else default
-            )
-            lines.append(f"  {f'{key}={shown}':<38} {description}")
+            lines.append(f"  {f'{key}={_as_typed(default)}':<38} {description}")
         return "\n".join(lines)
 
     def _run_command(self, arguments: Sequence[str]) -> None:
@@ -70,6 +67,12 @@ class Job(Generic[S]):
             raise UserError(f"Expected one config, got {' and '.join(configs[:2])}. Settings are written key=value.")
         overrides = dict(config.parse_argument(word) for word in words if "=" in word)
         self.run(configs, overrides, dry="--dry-run" in arguments)
+
+
+def _as_typed(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(str, value))}]"
+    return "" if value is None or value == {} else str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def exit_status(command: Callable[[], object]) -> int:

@@ -41,13 +41,20 @@ def pin(name: str, revision: str | None, key: str) -> Pretrained:
 
 def _on_hub(name: str, revision: str | None, key: str) -> tuple[Pretrained, bool]:
     from huggingface_hub import file_exists, hf_hub_download
+    from huggingface_hub.errors import GatedRepoError
 
     try:
         snapshot = Path(hf_hub_download(name, "config.json", revision=revision)).parent
+        # Unless the weights are here, ask for them: a cached config proves no access.
         is_safe = any(snapshot.glob("*.safetensors")) or any(
             file_exists(name, file, revision=snapshot.name)
             for file in ("model.safetensors", "model.safetensors.index.json")
         )
+    except GatedRepoError:
+        raise UserError(
+            f"{key}={name} is gated, and this account has no access. Accept its licence at "
+            f"https://huggingface.co/{name}, and set HF_TOKEN where the job and its workers run."
+        ) from None
     except (OSError, ValueError) as error:
         raise UserError(
             f"{key}={name} is neither a model folder nor a model that the Hugging Face hub serves here "

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict
 from importlib import metadata
@@ -23,6 +24,7 @@ _PACKAGES = (
     *("ray", "torch", "transformers", "deepspeed", "pytorch-forecasting", "pyfixest", "scikit-learn"),
     *("numpy", "pandas", "pyarrow"),
 )
+_PUBLISHED = ("key", "line", "notes", "ledgers", "facts", "seconds")
 
 
 class Run:
@@ -32,8 +34,8 @@ class Run:
         self.settings = settings
         self.terminal = terminal
         self.dry = dry
-        self.stages: list[Stage] = []
-        self.computed = 0
+        self.stages: dict[str, Stage] = {}
+        self.reused = 0
 
     def output(self, stage: Stage) -> Output:
         return self.folder.output(stage.key)
@@ -42,29 +44,62 @@ class Run:
         stages = list(stages)
         if self.dry:
             for stage in stages:
-                self._preview(stage)
+                self.preview(stage)
             return
+        self.enrol(stages)
         for stage in stages:
-            if not self.output(stage).is_finished():
-                cluster.require(stage.needs, f"The {stage.name} stage")
-        if not self.stages:
-            self._open_folder()
-        self.stages += stages
-        self.folder.adopt(self.stages)
-        for stage in stages:
-            reused = self.output(stage).is_finished()
-            if not reused:
-                self._compute(stage)
+            reused = self.is_finished(stage)
+            self.complete(stage)
             manifest = self.output(stage).manifest
             self.terminal.stage(stage.name, manifest["line"], "reused" if reused else duration(manifest["seconds"]))
             for note in manifest["notes"]:
                 self.terminal.note(note)
 
+    def is_finished(self, stage: Stage) -> bool:
+        return self.output(stage).is_finished()
+
+    def enrol(self, stages: Iterable[Stage]) -> None:
+        """Make these stages part of the run, once it is sure that the cluster can serve them."""
+        new = {stage.key: stage for stage in stages if stage.key not in self.stages}
+        for stage in new.values():
+            if self.is_finished(stage):
+                self.reused += 1
+            else:
+                cluster.require(stage.needs, f"The {stage.name} stage")
+        if not self.stages:
+            self._open_folder()
+        self.stages |= new
+        self.folder.adopt(list(self.stages.values()))
+
+    def complete(self, stage: Stage) -> None:
+        if self.is_finished(stage):
+            return
+        work = self._workspace(stage)
+        work.folder.mkdir(parents=True, exist_ok=True)
+        started = time.monotonic()
+        with self.terminal.running(stage.name, lambda: work.progress()):
+            summary = stage.compute(work, **self._arguments(stage))
+        storage.write_json(work.folder / MANIFEST, self._manifest(stage, work, summary, time.monotonic() - started))
+
+    def preview(self, stage: Stage) -> None:
+        finished = self.is_finished(stage)
+        self.terminal.stage(stage.name, "finished, would be reused" if finished else "would run", stage.key)
+        if stage.preview and not finished:
+            self.terminal.note(stage.preview(self._workspace(stage), **self._arguments(stage)))
+
+    def finished(self) -> list[Stage]:
+        """After a job that ended well, all its stages but those of a sweep's failed trials."""
+        return [stage for stage in self.stages.values() if self.is_finished(stage)]
+
     def publish(self, job: str) -> None:
-        keep = ("key", "line", "notes", "ledgers", "facts", "seconds")
-        manifests = {stage.name: self.output(stage).manifest for stage in self.stages}
-        stages = {name: {key: manifest[key] for key in keep} for name, manifest in manifests.items()}
-        self.folder.publish(job, {"job": job, "settings": self._shown_settings(), "stages": stages}, self.stages)
+        findings, stages = {}, {}
+        names = Counter(stage.name for stage in self.stages.values())
+        for stage in self.finished():
+            manifest = self.output(stage).manifest
+            findings |= manifest["findings"]
+            stages[stage.name if names[stage.name] == 1 else stage.key] = {key: manifest[key] for key in _PUBLISHED}
+        summary = {"job": job, **findings, "settings": self._shown_settings(), "stages": stages}
+        self.folder.publish(job, summary, self.finished())
 
     def keep_log(self) -> None:
         """An object store cannot append, so there the log is written once, at the end."""
@@ -79,21 +114,6 @@ class Run:
             except OSError as error:
                 raise UserError(f"Cannot write to out={self.settings.out}: {error.strerror}.") from None
 
-    def _compute(self, stage: Stage) -> None:
-        work = self._workspace(stage)
-        work.folder.mkdir(parents=True, exist_ok=True)
-        started = time.monotonic()
-        with self.terminal.running(stage.name, lambda: work.progress()):
-            summary = stage.compute(work, **self._arguments(stage))
-        storage.write_json(work.folder / MANIFEST, self._manifest(stage, work, summary, time.monotonic() - started))
-        self.computed += 1
-
-    def _preview(self, stage: Stage) -> None:
-        finished = self.output(stage).is_finished()
-        self.terminal.stage(stage.name, "finished, would be reused" if finished else "would run", stage.key)
-        if stage.preview and not finished:
-            self.terminal.note(stage.preview(self._workspace(stage), **self._arguments(stage)))
-
     def _workspace(self, stage: Stage) -> Workspace:
         return Workspace(self.output(stage).folder, self.folder.path / "teacher")
 
@@ -101,9 +121,11 @@ class Run:
         def resolve(value: Any) -> Any:
             if isinstance(value, Stage):
                 return output if (output := self.output(value)).is_finished() else None
+            if isinstance(value, dict):
+                return {key: resolve(item) for key, item in value.items()}
             return value.value if isinstance(value, Resource) else value
 
-        return {name: resolve(value) for name, value in stage.arguments.items()}
+        return resolve(dict(stage.arguments))
 
     def _manifest(self, stage: Stage, work: Workspace, summary: Summary, seconds: float) -> dict[str, Any]:
         tables: dict[str, dict[str, int]] = {}

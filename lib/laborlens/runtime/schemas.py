@@ -33,6 +33,19 @@ _LABELS = [*_columns(_TEXT, "posting_id", "firm_id", "title", "text", "task"), p
 _EMBEDDING = pa.field("embedding", pa.list_(pa.float16()))
 _FIRM_YEAR = [pa.field("firm_id", _TEXT), pa.field("year", _WHOLE)]
 _FORECAST = [*_columns(_TEXT, "firm_id", "employer"), *_columns(_WHOLE, "origin", "horizon")]
+_PERSON_YEAR = [*_columns(_TEXT, "survey", "person_id"), pa.field("year", _WHOLE)]
+_RECORD = [*_PERSON_YEAR, pa.field("occupation", _TEXT)]
+_HISTORIES = [
+    *_RECORD,
+    pa.field("split", _TEXT),
+    pa.field("birth_year", _WHOLE),
+    *_columns(_REAL, "weight", "draw"),
+    pa.field("signature", _TEXT),
+]
+_CHANCES = _columns(_REAL, "probability", "p_move", "p_unemployed", "p_not_working", "valid_mass", "skipped_mass")
+_MODEL = pa.field("model", _TEXT)
+_ASKED = [pa.field("origin", _TEXT), *_columns(pa.bool_(), "rare_age", "rare_year", "rare_gap", "rare_origin")]
+_TOKENS = pa.list_(pa.int32())
 
 SCHEMAS = {
     name: pa.schema(fields)
@@ -98,6 +111,55 @@ SCHEMAS = {
             pa.field("flag", _TEXT),
         ],
         "risers": [*_FORECAST, *_columns(_REAL, "current", "forecast", "low", "high")],
+        "histories": _HISTORIES,
+        "corpus": _HISTORIES,
+        "corpus_rejects": _columns(_TEXT, "where", "reason"),
+        "occupations": _columns(_TEXT, "code", "title", "state"),
+        "tokens": [pa.field("person", _WHOLE), *_columns(_TOKENS, "tokens", "positions", "starts", "ends")],
+        "record_embeddings": [pa.field("record", _WHOLE), _EMBEDDING],
+        "scored": [pa.field("record", _WHOLE), *_RECORD, pa.field("log_probability", _REAL), *_CHANCES],
+        "transitions": [_MODEL, *_RECORD, pa.field("log_probability", _REAL), *_CHANCES],
+        "career_metrics": [
+            *_columns(_TEXT, "model", "versus", "by", "subgroup", "metric"),
+            *_columns(_REAL, "value", "se"),
+            pa.field("n", _WHOLE),
+        ],
+        "calibration": [
+            *_columns(_TEXT, "model", "event"),
+            pa.field("decile", _WHOLE),
+            *_columns(_REAL, "predicted", "actual"),
+            pa.field("n", _WHOLE),
+        ],
+        "probes": [
+            pa.field("record", _WHOLE),
+            *_columns(_TEXT, "analysis", "variant"),
+            pa.field("log_probability", _REAL),
+        ],
+        "occupation_vectors": [pa.field("vector", pa.list_(pa.float32()))],
+        "analyses": [
+            *_columns(_TEXT, "model", "analysis", "variant", "records"),
+            *_columns(_REAL, "value", "baseline", "se", "correlation"),
+            pa.field("n", _WHOLE),
+        ],
+        "advantage": [pa.field("quintile", _WHOLE), *_columns(_REAL, "gain", "se"), pa.field("n", _WHOLE)],
+        "predictions": [
+            _MODEL,
+            *_PERSON_YEAR,
+            pa.field("rank", _WHOLE),
+            *_columns(_TEXT, "occupation", "title"),
+            pa.field("probability", _REAL),
+            *_ASKED,
+        ],
+        "history_embeddings": [_MODEL, *_PERSON_YEAR, *_ASKED],
+        "paths": [_MODEL, *_PERSON_YEAR, pa.field("path", _WHOLE), *_columns(_TEXT, "occupation", "title"), *_ASKED],
+        "cross_fitted": [_MODEL, *_RECORD, pa.field("fold", _WHOLE), *_CHANCES],
+        "sweep": [
+            *_columns(_TEXT, "model", "metric"),
+            *_columns(_REAL, "value", "test_se", "training_se", "difference", "difference_se"),
+            *_columns(_WHOLE, "replicates", "failed"),
+            pa.field("folder", _TEXT),
+        ],
+        "trials": [_MODEL, pa.field("replicate", _WHOLE), *_columns(_TEXT, "folder", "error")],
     }.items()
 }
 

@@ -1,10 +1,14 @@
 """Base classes for typed settings."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 Device = Literal["cpu", "gpu"]
+
+T = TypeVar("T")
+# A list, of which a single item may be given bare.
+Listed = Annotated[list[T], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])]
 
 
 def setting(default: Any, description: str, **limits: Any) -> Any:
@@ -22,6 +26,19 @@ def resource(default: Any, description: str, **limits: Any) -> Any:
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _over_defaults(cls, given: Any) -> Any:
+        """A section that is given in part keeps the rest of its default here, which may differ from its class's."""
+        if not isinstance(given, dict):
+            return given
+        defaults = {name: field.default for name, field in cls.model_fields.items()}
+        return given | {
+            name: defaults[name].model_dump(exclude_unset=True) | value
+            for name, value in given.items()
+            if isinstance(value, dict) and isinstance(defaults.get(name), Settings)
+        }
 
     def identity(self) -> dict[str, Any]:
         """The settings that decide the result."""

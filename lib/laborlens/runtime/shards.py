@@ -5,6 +5,7 @@ from typing import Any
 
 from laborlens.runtime import cluster
 from laborlens.runtime.errors import UserError
+from laborlens.runtime.pool import Pool
 from laborlens.runtime.workspace import Shard, Workspace
 
 Compute = Callable[[str], Shard]
@@ -39,9 +40,7 @@ def map_shards(work: Workspace, names: Sequence[str], compute: Compute) -> None:
         drain(work, items(todo).map(save), len(names) - len(todo), len(names))
 
 
-def map_shards_on_pool(
-    work: Workspace, names: Sequence[str], load: Callable[[], Compute], workers: int, gpu: bool
-) -> None:
+def map_shards_on_pool(work: Workspace, names: Sequence[str], load: Callable[[], Compute], pool: Pool) -> None:
     """The same on a pool of actors, each of which calls `load` once."""
 
     class Worker:
@@ -52,10 +51,12 @@ def map_shards_on_pool(
             return attempt(work, row["item"], lambda: self.compute(row["item"]))
 
     if todo := pending(work, names):
-        size = min(workers, len(todo))
+        size, gpu = min(pool.size(), len(todo)), pool.device == "gpu"
         # GPUs may come one by one from the autoscaler. One shard in flight keeps the last ones from queueing.
-        pool = ray_data().ActorPoolStrategy(min_size=1 if gpu else size, max_size=size, max_tasks_in_flight_per_actor=1)
-        dataset = items(todo).map(Worker, compute=pool, num_cpus=1, num_gpus=int(gpu))
+        actors = ray_data().ActorPoolStrategy(
+            min_size=1 if gpu else size, max_size=size, max_tasks_in_flight_per_actor=1
+        )
+        dataset = items(todo).map(Worker, compute=actors, num_cpus=1, num_gpus=int(gpu))
         drain(work, dataset, len(names) - len(todo), len(names))
 
 

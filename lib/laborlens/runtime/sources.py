@@ -28,11 +28,13 @@ FORMATS = {
     "json": (".json", ".jsonl", ".ndjson", ".jsonld"),
     "parquet": (".parquet", ".pq"),
     "workbook": (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"),
+    "stata": (".dta",),
     "nquads": (".nq", ".nquads"),
 }
 _MAGIC = {
     "parquet": rb"PAR1",
     "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "stata": rb"<stata_dta>",
     "json": rb"(\xef\xbb\xbf)?\s*(\{|\[\s*\{)",
     "nquads": rb"(\xef\xbb\xbf)?(\s*#.*\n)*\s*(_:\S+|<[^>\s]+>)\s*<",
 }

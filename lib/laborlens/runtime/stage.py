@@ -1,6 +1,6 @@
 """A stage is a name, a version, a function and that function's arguments."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -17,6 +17,8 @@ class Summary:
     ledgers: Sequence[Ledger] = ()
     facts: Mapping[str, Any] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    # These stand at the top level of results/JOB.json.
+    findings: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,27 @@ class Stage:
 
     @property
     def upstream(self) -> list["Stage"]:
-        return [value for value in self.arguments.values() if isinstance(value, Stage)]
+        """Stages among its arguments, alone or as the values of a dict."""
+        groups = (value.values() if isinstance(value, dict) else [value] for value in self.arguments.values())
+        return [value for group in groups for value in group if isinstance(value, Stage)]
 
     def identity(self) -> str:
         return self.key
+
+
+def in_order(goals: Iterable[Stage]) -> list[Stage]:
+    """These stages and all that they read, each once and after its own inputs."""
+    found: dict[str, Stage] = {}
+
+    def visit(stage: Stage) -> None:
+        if stage.key not in found:
+            for earlier in stage.upstream:
+                visit(earlier)
+            found[stage.key] = stage
+
+    for goal in goals:
+        visit(goal)
+    return list(found.values())
 
 
 def _identity(value: Any) -> Any:

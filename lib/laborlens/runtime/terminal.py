@@ -27,7 +27,7 @@ class Terminal:
         self._console.print(Text(printable(text), style))
 
     def stage(self, name: str, line: str, aside: str = "") -> None:
-        self._console.print(Text.assemble((name.ljust(_NAME_WIDTH), "bold"), printable(line), (f"  {aside}", "dim")))
+        self._console.print(Text.assemble(_named(name), printable(line), (f"  {aside}", "dim")))
 
     def note(self, text: str) -> None:
         for line in text.splitlines():
@@ -42,7 +42,7 @@ class Terminal:
 
         def line() -> Text:
             elapsed = duration(time.monotonic() - started)
-            return Text.assemble((name.ljust(_NAME_WIDTH), "bold"), (f"{progress() or 'running'}  {elapsed}", "dim"))
+            return Text.assemble(_named(name), (f"{progress() or 'running'}  {elapsed}", "dim"))
 
         options = {"transient": True, "redirect_stdout": False, "redirect_stderr": False}
         with Live(console=self._console, get_renderable=line, refresh_per_second=1, **options):  # type: ignore[arg-type]
@@ -71,6 +71,10 @@ class Terminal:
             file.write(self.logged())
             for descriptor in (self._log.fileno(), _STDERR):
                 os.dup2(file.fileno(), descriptor)
+
+
+def _named(name: str) -> tuple[str, str]:
+    return f"{name} ".ljust(_NAME_WIDTH), "bold"
 
 
 def printable(text: str) -> str:

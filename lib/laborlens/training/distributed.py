@@ -84,7 +84,8 @@ def _cores_per_worker(workers: int) -> int:
     import ray
 
     nodes = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
-    fitting = (cores for cores in range(max(nodes), 1, -1) if sum(node // cores for node in nodes) >= workers)
+    most = min(max(nodes), cluster.share(sum(nodes)) // workers)
+    fitting = (cores for cores in range(most, 1, -1) if sum(node // cores for node in nodes) >= workers)
     return next(fitting, 1)
 
 

@@ -41,7 +41,8 @@ def optimizer(model: torch.nn.Module, settings: TrainingSettings) -> torch.optim
         {"params": [each for each in trained if is_matrix(each)], "weight_decay": settings.weight_decay},
         {"params": [each for each in trained if not is_matrix(each)], "weight_decay": 0.0},
     ]
-    return torch.optim.AdamW([group for group in groups if group["params"]], settings.learning_rate, fused=True)
+    groups = [group for group in groups if group["params"]]
+    return torch.optim.AdamW(groups, settings.learning_rate, betas=(0.9, settings.beta2), fused=True)
 
 
 def whole_weights(engine: Any) -> dict[str, torch.Tensor]:

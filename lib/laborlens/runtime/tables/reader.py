@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.sources import Source, seekable
-from laborlens.runtime.tables import delimited, json_rows, workbook
+from laborlens.runtime.tables import delimited, json_rows, stata, workbook
 from laborlens.runtime.tables.columns import Columns
 from laborlens.runtime.tables.rows import Reject, Row
 from laborlens.runtime.tables.settings import ReadSettings
@@ -28,7 +28,9 @@ def read_rows(source: Source, columns: Columns, settings: ReadSettings) -> Itera
             return workbook.read(source, columns, settings.sheet)
         case "parquet":
             return _parquet(source)
-    raise UserError(f"{source.name} is not a table. Give CSV, JSON Lines, Parquet or xlsx.")
+        case "stata":
+            return stata.read(source)
+    raise UserError(f"{source.name} is not a table. Give CSV, JSON Lines, Parquet, xlsx or .dta.")
 
 
 def peek(source: Source, columns: Columns, settings: ReadSettings) -> list[Row]:

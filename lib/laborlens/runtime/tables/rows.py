@@ -10,6 +10,17 @@ class Row(NamedTuple):
     cells: dict[str, Any]
 
 
+class Labelled(str):
+    """A number that a Stata file shows as a label."""
+
+    code: int
+
+    def __new__(cls, label: str, code: int = 0) -> "Labelled":
+        cell = super().__new__(cls, label)
+        cell.code = code
+        return cell
+
+
 class Reject(NamedTuple):
     """`reason` is one of a few, which the ledger counts; `detail` is about this row alone."""
 

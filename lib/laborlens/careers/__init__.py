@@ -1,0 +1,1 @@
+"""Work histories, and models of the next occupation."""

@@ -1,0 +1,62 @@
+"""What a saved career model says of itself, in card.json."""
+
+from typing import Any
+
+import pandas as pd
+from upath import UPath
+
+from laborlens.careers import histories as records
+from laborlens.careers.panel.settings import Covariates
+from laborlens.careers.settings import ModelName
+from laborlens.careers.taxonomy import Taxonomy
+from laborlens.runtime import storage
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.output import FORMAT_VERSION
+from laborlens.runtime.settings import Settings
+
+FILE = "card.json"
+
+
+class Scheme(Settings):
+    """The terms in which a panel's histories are told."""
+
+    taxonomy: Taxonomy
+    covariates: Covariates
+
+
+class Card(Settings):
+    format: int = FORMAT_VERSION
+    name: ModelName
+    scheme: Scheme
+    # What its kind of model needs to be loaded again.
+    options: dict[str, Any]
+    # Training records by age, year, gap and origin, and by each covariate's values.
+    support: dict[str, dict[str, int]]
+    # Signatures of the people it was trained or validated on.
+    people: list[str]
+    validation_perplexity: float | None = None
+
+    def save(self, folder: UPath) -> None:
+        storage.write_bytes(folder / FILE, self.model_dump_json().encode())
+
+    @classmethod
+    def load(cls, folder: UPath) -> "Card":
+        plain = storage.read_json(folder / FILE)
+        if plain["format"] > FORMAT_VERSION:
+            raise UserError(f"{folder} was written by a newer laborlens. Upgrade to open it.")
+        return cls.model_validate(plain)
+
+
+def circumstances(histories: pd.DataFrame, taxonomy: Taxonomy) -> pd.DataFrame:
+    """What is counted in training, to flag predictions far from it. As text, and missing where unknown."""
+    numbers = {"age": records.ages(histories), "year": histories.year, "gap": records.gaps(histories)}
+    table = pd.DataFrame(numbers).astype("Int64").astype("str")
+    return table.assign(origin=pd.Series(records.previous(histories)).map(dict(enumerate(taxonomy.codes))))
+
+
+def support(train: pd.DataFrame, scheme: Scheme) -> dict[str, dict[str, int]]:
+    counted = dict(circumstances(train, scheme.taxonomy).items())
+    for name in (*scheme.covariates.fixed, *scheme.covariates.yearly):
+        if name != "birth_year" and train[name].nunique() <= 100:
+            counted[f"covariate {name}"] = train[name]
+    return {name: values.value_counts().to_dict() for name, values in counted.items()}

@@ -1,0 +1,1 @@
+"""Careers as text, and language models that continue them."""

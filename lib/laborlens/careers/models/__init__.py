@@ -1,0 +1,1 @@
+"""The career models, each a `Predictor`."""

@@ -1,0 +1,155 @@
+"""Clean and pool surveys into one table of person-years, and account for every row."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from laborlens.careers import taxonomy as taxonomies
+from laborlens.careers.card import Scheme
+from laborlens.careers.panel import crosswalks, people, values
+from laborlens.careers.panel.settings import USUAL_FIXED, USUAL_YEARLY, Covariates
+from laborlens.careers.panel.surveys import Survey
+from laborlens.careers.taxonomy import Taxonomy
+from laborlens.runtime.errors import UserError, suggestion
+from laborlens.runtime.ledger import Ledger, Sieve
+from laborlens.runtime.sources import Source
+from laborlens.runtime.tables.frames import each
+
+_OPTIONAL = ["title", "occupation_label", "split", "weight", "age", *USUAL_FIXED, *USUAL_YEARLY]
+_KEPT = ["survey", "person_id", "year", "occupation", "split", "birth_year", "weight", "draw", "signature"]
+_NAMED = 8
+
+
+@dataclass(frozen=True)
+class Panel:
+    histories: pd.DataFrame
+    scheme: Scheme
+    rejects: pd.DataFrame
+    ledger: Ledger
+    notes: list[str]
+
+
+def build(
+    surveys: Sequence[Survey],
+    titles: Taxonomy | None,
+    links: Sequence[Source],
+    min_age: int | None,
+    max_unknown: float,
+    seed: int,
+    scheme: Scheme | None = None,
+    trained_on: Collection[str] | None = None,
+) -> Panel:
+    """With a `scheme`, the histories are put in the terms of a model or panel that exists."""
+    read = [survey.read() for survey in surveys]
+    notes = [note for _, more in read for note in more]
+    sieve = Sieve(
+        _typed(pd.concat([rows for rows, _ in read], ignore_index=True), surveys, bool(scheme)), "person-years"
+    )
+    sieve.drop(sieve.rows.person_id.isna(), "no person")
+    sieve.drop(sieve.rows.year.isna(), "no year")
+    people.refuse_mixed_up_ids(sieve.rows)
+    covariates = surveys[0].covariates
+    sieve.rows = _by_person(sieve.rows, covariates)
+    sieve.drop(sieve.rows.occupation.isna(), "no occupation")
+    people.refuse_duplicates(sieve.rows)
+
+    codes = crosswalks.harmonised(sieve.rows, links)
+    taxonomy = scheme.taxonomy if scheme else _taxonomy(sieve.rows, codes, titles)
+    found = each(codes, taxonomy.find)
+    rejects = _unknown(sieve.rows[found.isna()], codes)
+    notes += _judge_unknown(rejects, len(found), max_unknown)
+    sieve.rows = sieve.rows.assign(occupation=found)
+    sieve.drop(found.isna(), "unknown occupation code")
+    if sieve.rows.empty:
+        raise UserError("No row of the input has a person, a year and an occupation. Check columns= and the file.")
+
+    # Before the age limit, so that it moves nobody to another split.
+    rows = sieve.rows.assign(signature=people.signatures(sieve.rows), draw=people.draws(sieve.rows, seed, "subset"))
+    sieve.rows = rows.assign(split=people.splits(rows, seed, trained_on))
+    if min_age is not None:
+        if sieve.rows.birth_year.isna().all():
+            raise UserError("min_age needs a birth_year or age column. Name it with columns.birth_year=NAME.")
+        sieve.drop(sieve.rows.birth_year.isna(), "age unknown")
+        sieve.drop(sieve.rows.year - sieve.rows.birth_year < min_age, "under the minimum age")
+    rows, more = _weighted(sieve.rows)
+    if not scheme:
+        known = {kind: [name for name in names if rows[name].notna().any()] for kind, names in covariates}
+        scheme = Scheme(taxonomy=taxonomy, covariates=Covariates(**known))
+    histories = rows[list(dict.fromkeys([*_KEPT, *scheme.covariates.names]))]
+    return Panel(histories, scheme, rejects, sieve.ledger(), notes + more)
+
+
+def _typed(rows: pd.DataFrame, surveys: Sequence[Survey], is_lenient: bool) -> pd.DataFrame:
+    covariates = surveys[0].covariates
+    asked = {name: "covariates" for name in covariates.names if name not in _OPTIONAL and not is_lenient}
+    asked |= {name: "recode" for survey in surveys for name in survey.settings.recode if name not in _OPTIONAL}
+    for name, key in asked.items():
+        if name not in rows and key == "covariates":
+            raise UserError(f"covariates names {name}, and no input has such a column.")
+        if name not in rows and not is_lenient:
+            raise UserError(f"recode.{name} names no column that is used. {suggestion(name, rows.columns)}")
+    rows = rows.reindex(columns=rows.columns.union([*_OPTIONAL, *covariates.names], sort=False).unique()).astype("str")
+    # A footer or a row of totals has no occupation, and need not have a readable year.
+    rows = rows.assign(person_id=values.ids(rows.person_id), occupation=values.stated(rows.occupation))
+    year = values.years(rows.assign(year=rows.year.where(rows.person_id.notna())), "year")
+    age = each(values.categories(rows.age), lambda cell: cell if cell[0].isdigit() else None)
+    born = values.years(rows, "birth_year", survey_codes=True)
+    if born.isna().any():
+        born = born.fillna(year - values.amounts(rows.assign(age=age), "age").floordiv(1))
+    named = [name for name in covariates.names if name not in ("birth_year", "survey")]
+    described = {name: values.categories(rows[name], keep_case=name in covariates.job) for name in named}
+    weight = values.amounts(rows, "weight")
+    return rows.assign(year=year, birth_year=born, split=values.splits(rows), weight=weight, **described)
+
+
+def _by_person(rows: pd.DataFrame, covariates: Covariates) -> pd.DataFrame:
+    """In order of survey, id and year, with each person's first known value of what does not change."""
+    rows = rows.assign(digits=rows.person_id.str.len()).sort_values(["survey", "digits", "person_id", "year"])
+    rows["person"] = rows.groupby(people.KEY, sort=False).ngroup()
+    fixed = list({*covariates.fixed, "birth_year"} - {"survey"})
+    rows[fixed] = rows.groupby("person")[fixed].transform("first")
+    return rows
+
+
+def _taxonomy(rows: pd.DataFrame, codes: pd.Series, titles: Taxonomy | None) -> Taxonomy:
+    if titles is None:
+        named = rows.title.fillna(rows.occupation_label).where(codes == rows.occupation).groupby(codes).first()
+        titles = taxonomies.of_data({code: code if pd.isna(title) else title for code, title in named.items()})
+    return taxonomies.with_states(titles, codes.dropna().unique())
+
+
+def _unknown(rows: pd.DataFrame, codes: pd.Series) -> pd.DataFrame:
+    def reason(cell: str, coding: object, code: object) -> str:
+        if not isinstance(coding, str) or code == cell:
+            return cell[:40]
+        return f"{cell[:40]} of {coding}" + (f" (occ1990dd {code})" if isinstance(code, str) else "")
+
+    names = list(map(reason, rows.occupation, rows.coding, codes[rows.index]))
+    return pd.DataFrame({"where": rows["where"], "reason": [f"unknown occupation code {name}" for name in names]})
+
+
+def _judge_unknown(rejects: pd.DataFrame, rows: int, limit: float) -> list[str]:
+    """Every survey has a few stray codes. Many mean the wrong titles or coding."""
+    if rejects.empty:
+        return []
+    counts = rejects.reason.str.removeprefix("unknown occupation code ").value_counts()
+    named = ", ".join(f"{code} x{count:,}" for code, count in counts.head(_NAMED).items())
+    named += f" and {len(counts) - _NAMED:,} more" if len(counts) > _NAMED else ""
+    if len(rejects) > limit * rows:
+        raise UserError(
+            f"{len(rejects):,} of {rows:,} records have unknown occupation codes, such as {rejects['where'].iloc[0]}: "
+            f"{named}. Add them to titles=, set coding= or recode.occupation.CODE=NEW, or raise max_unknown."
+        )
+    return [f"Unknown occupation codes, left out and listed in the rejects table: {named}"]
+
+
+def _weighted(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Weights average 1 in each survey, as each has a scale of its own."""
+    weights = rows.weight.mask(rows.groupby("survey").weight.transform("count") == 0, 1.0)
+    mean = weights.groupby(rows.survey).transform("mean")
+    if (mean == 0).any():
+        raise UserError(f"Every weight in {rows.survey[mean == 0].iloc[0]} is 0. Check columns.weight.")
+    lacking = int(weights.isna().sum())
+    notes = [f"{lacking:,} records have no weight. They inform later years, and count for nothing themselves."]
+    return rows.assign(weight=(weights / mean).fillna(0.0)), notes if lacking else []

@@ -1,0 +1,99 @@
+"""The YAML map that says where a wide file keeps each variable in each wave."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import yaml
+from pydantic import BeforeValidator, ConfigDict, ValidationError, model_validator
+
+from laborlens.runtime import sources
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.settings import Listed, Settings
+
+_SHIPPED = Path(__file__).parent / "maps"
+_RANGE = re.compile(r"(-?\d+)\.\.(-?\d+)")
+
+
+def _years(value: Any) -> list[Any]:
+    """1979..1994 stands for each of those years."""
+    years: list[Any] = []
+    for item in value if isinstance(value, list) else [value]:
+        span = _RANGE.fullmatch(str(item))
+        years += range(int(span[1]), min(int(span[2]), 9999) + 1) if span else [item]
+    return years
+
+
+Years = Annotated[list[int], BeforeValidator(_years)]
+
+
+class Rule(Settings):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    # One name for all waves, in which {year} and {yy} are filled in, or a name for each wave.
+    variable: str | dict[int, str]
+    years: Years | None = None
+    # What codes and ranges of codes mean. null means unknown, and stops later rules.
+    values: dict[str, str | None] = {}  # noqa: RUF012 - pydantic copies it
+    keep_others: bool = False
+    add: int = 0
+    coding: str | None = None
+    optional: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"variable": value} if isinstance(value, str) else value
+
+    def by_wave(self, waves: Sequence[int]) -> dict[Any, str]:
+        names = self.variable if isinstance(self.variable, dict) else dict.fromkeys(waves, self.variable)
+        return {
+            year: name.replace("{year}", str(year)).replace("{yy}", str(year)[2:])
+            for year, name in names.items()
+            if year in waves and year in (self.years or waves)
+        }
+
+    def meanings(self, cells: Iterable[str]) -> dict[str, str | None]:
+        """Of those cells that `values` lists."""
+
+        def covers(key: str, cell: str) -> bool:
+            span = _RANGE.fullmatch(key)
+            if span and re.fullmatch(r"-?\d+", cell):
+                return int(span[1]) <= int(cell) <= int(span[2])
+            return key.casefold() == cell
+
+        return {cell: meaning for cell in cells for key, meaning in reversed(self.values.items()) if covers(key, cell)}
+
+
+class WideMap(Settings):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    person_id: Listed[str]
+    waves: Years
+    missing: Listed[str] = []  # noqa: RUF012
+    fixed: dict[str, Listed[Rule]] = {}  # noqa: RUF012
+    yearly: dict[str, Listed[Rule]]
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if "occupation" not in self.yearly:
+            raise ValueError("yearly needs an occupation")
+        if any(isinstance(rule.variable, dict) for rules in self.fixed.values() for rule in rules):
+            raise ValueError("a fixed variable has one name; list several rules to try several")
+        return self
+
+
+def load(name: str) -> WideMap:
+    shipped = {path.stem: str(path) for path in _SHIPPED.glob("*.yaml")}
+    [source, *_] = sources.find(shipped.get(name, name), "map")
+    try:
+        with source.open() as file:
+            return WideMap.model_validate(yaml.safe_load(file))
+    except yaml.YAMLError as error:
+        raise UserError(f"{source.name} is not valid YAML: {' '.join(str(error).split())}") from None
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise UserError(
+            f"{source.name} is no valid map: {'.'.join(map(str, problem['loc']))} {problem['msg']}"
+        ) from None

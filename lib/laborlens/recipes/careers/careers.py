@@ -1,0 +1,46 @@
+"""The careers job: the panel, the models, their evaluation, the analyses and the predictions."""
+
+from laborlens.careers import taxonomy
+from laborlens.recipes.careers import evaluation, experiments, panels, reuse, uses
+from laborlens.recipes.careers.planner import Planner
+from laborlens.recipes.settings import CareersSettings
+from laborlens.runtime import storage
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.run import Run
+from laborlens.runtime.stage import Stage, in_order
+
+
+def run_careers(run: Run, settings: CareersSettings) -> None:
+    saved = _saved(settings)
+    cards = [each.card for each in saved.values()]
+    planner = Planner(settings, panels.plan(settings, cards), run.dry)
+    models = {name: reuse.plan(each) for name, each in saved.items()} or {
+        name: planner.model(name) for name in settings.models
+    }
+    goals = [planner.panel, *models.values()]
+    if not (saved and settings.predict.is_wanted):
+        tests = {name: evaluation.plan_test(planner, name, model) for name, model in models.items()}
+        judging = {"panel": planner.panel, "tests": tests, "people": settings.test, "seed": settings.seed}
+        goals.append(Stage("evaluate", 1, evaluation.evaluate, judging))
+        titles = None if saved else panels.titles_file(settings)
+        listed = cards[0].scheme.taxonomy if saved else titles and taxonomy.read(titles, settings.read.encoding)
+        covariates = cards[0].scheme.covariates if saved else settings.covariates
+        experiments.check(settings.analysis, covariates.fixed, listed.groups if listed else {}, list(models))
+        goals += experiments.plan(planner, settings.analysis, models, tests)
+    if settings.cross_fit:
+        goals.append(uses.plan_cross_fitting(planner, list(dict.fromkeys(settings.models)), settings.cross_fit))
+    if settings.predict.is_wanted:
+        goals.append(uses.plan_predictions(planner, models, settings.predict))
+    stages = in_order(goals)
+    # Tokenising is quick, and finds what is wrong with a template before anything is trained.
+    run.execute(sorted(stages, key=lambda stage: not stage.name.startswith(("panel", "tokens"))))
+    if planner.refusal:
+        raise planner.refusal
+
+
+def _saved(settings: CareersSettings) -> dict[str, reuse.Saved]:
+    if not settings.trained:
+        return {}
+    if storage.locate(settings.trained) == storage.locate(settings.out):
+        raise UserError("out= would replace the results of the run that trained= names. Choose another folder.")
+    return reuse.find(settings.trained, settings.models if "models" in settings.model_fields_set else None)

@@ -1,0 +1,131 @@
+"""The sweep job: every model at every point of a grid, on the training set and on its bootstrap replicates."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import pandas as pd
+
+from laborlens.careers import cohorts
+from laborlens.careers.metrics import Scorecard
+from laborlens.careers.settings import TestPeople
+from laborlens.recipes.careers import evaluation, panels
+from laborlens.recipes.careers.planner import Planner
+from laborlens.recipes.settings import CareerSweepSettings
+from laborlens.runtime import config
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.output import Output
+from laborlens.runtime.run import Run
+from laborlens.runtime.stage import Stage, Summary, in_order
+from laborlens.runtime.workspace import Workspace
+from laborlens.training import sweep, sweep_table
+
+_EPOCHS = ("career.training.epochs", "llm.training.epochs")
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One model at one point and replicate. Cells whose settings differ only for other models share their stages."""
+
+    point: dict[str, str]
+    model: str
+    replicate: int
+    fit: Stage
+    test: Stage
+
+
+def run_sweep(run: Run, settings: CareerSweepSettings) -> None:
+    planners = [(point, Planner(varied, panels.plan(varied), run.dry)) for point, varied in _points(settings)]
+    cells = []
+    for point, planner in planners:
+        for name in dict.fromkeys(settings.models):
+            for replicate in range(settings.sweep.replicates + 1):
+                fit = planner.model(name, replicate)
+                cells.append(Cell(point, name, replicate, fit, evaluation.plan_test(planner, name, fit)))
+    trials: dict[str, list[Stage]] = {}
+    for cell in cells:
+        trials.setdefault(cell.fit.key, [cell.fit]).append(cell.test)
+    memory = max(planner.memory(name) for _, planner in planners for name in settings.models)
+    shared = in_order(stage for cell in cells for stage in cell.fit.upstream)
+    failures = sweep.run_trials(run, shared, trials, settings.sweep, memory)
+    if refusal := next((planner.refusal for _, planner in planners if planner.refusal), None):
+        raise refusal
+    if len(failures) == len(trials):
+        raise UserError(f"Every trial failed. The first: {next(iter(failures.values()))}")
+    finished = [cell for cell in cells if run.dry or run.is_finished(cell.test)]
+    tests = {cell.test.key: cell.test for cell in finished}
+    described = [
+        {
+            "about": cell.point | {"model": cell.model},
+            "replicate": cell.replicate,
+            "folder": f"stages/{cell.fit.key}",
+            "test": cell.test.key,
+            "people": cell.test.arguments["people"],
+            "error": None if cell.test.key in tests else failures[cell.fit.key],
+        }
+        for cell in cells
+    ]
+    of_test = {cell.test.key: cell.test.arguments["panel"] for cell in finished}
+    arguments = {"cells": described, "tests": tests, "panels_by_test": of_test, "seed": settings.seed}
+    run.execute([Stage("sweep", 1, tabulate, arguments)])
+
+
+def tabulate(
+    work: Workspace, cells: list[dict[str, Any]], tests: dict[str, Output], panels_by_test: dict[str, Output], seed: int
+) -> Summary:
+    @cache
+    def scorecard(panel: Output, people: str) -> Scorecard:
+        test = cohorts.tested(panels.histories_of(panel), TestPeople.model_validate_json(people))
+        return Scorecard(test, panels.scheme_of(panel), seed)
+
+    trials = []
+    for cell in cells:
+        metrics = []
+        if test := tests.get(cell["test"]):
+            metrics = scorecard(panels_by_test[cell["test"]], cell["people"].model_dump_json()).overall(
+                test.frame("scored")
+            )
+            if (validated := test.facts["validation_perplexity"]) is not None:
+                metrics.append({"metric": "validation_perplexity", "value": validated})
+        trials.append(sweep_table.Trial(cell["about"], cell["replicate"], cell["folder"], metrics, cell["error"]))
+    table, listed = sweep_table.summarised(trials), sweep_table.listed(trials)
+    work.write(sweep=table, trials=listed)
+    work.publish("sweep")
+    failed = listed[listed.error.notna()].drop_duplicates("folder")
+    return Summary(
+        "perplexity (standard errors from the test set; from the training set), and on validation people",
+        facts={"failed": len(failed)},
+        notes=[
+            *_in_words(table, list(cells[0]["about"])),
+            *(f"Failed: {row.folder}: {row.error}" for row in failed.itertuples()),
+        ],
+        findings={"sweep": table.to_dict("records"), "failed": failed[["folder", "error"]].to_dict("records")},
+    )
+
+
+def _points(settings: CareerSweepSettings) -> list[tuple[dict[str, str], CareerSweepSettings]]:
+    points = []
+    for values in settings.sweep.points():
+        for key in (
+            key for key in values if key.partition(".")[0] in ("out", "models", "sweep") or key == "train.replicate"
+        ):
+            raise UserError(f"sweep.grid cannot vary {key}. Use models=[a,b] and sweep.replicates=N.")
+        for epochs in dict.fromkeys(settings.sweep.epochs) or [None]:
+            shown = {key: str(value) for key, value in values.items()} | ({"epochs": str(epochs)} if epochs else {})
+            points.append((shown, config.varied(settings, values | (dict.fromkeys(_EPOCHS, epochs) if epochs else {}))))
+    return points
+
+
+def _in_words(table: pd.DataFrame, keys: list[str]) -> list[str]:
+    lines = []
+    for values, rows in table.groupby(keys, sort=False):
+        name = " ".join([values[-1], *(f"{key}={value}" for key, value in zip(keys[:-1], values, strict=False))])
+        by_metric = rows.set_index("metric")
+        if "perplexity" in by_metric.index:
+            row = by_metric.loc["perplexity"]
+            errors = f"{row.test_se:.3f}" + (
+                f"; {row.training_se:.3f} from {row.replicates}" if row.replicates > 1 else ""
+            )
+            validated = by_metric.value.get("validation_perplexity")
+            lines.append(f"{name}: {row.value:.3f} ({errors})" + (f", {validated:.3f}" if validated else ""))
+    return lines

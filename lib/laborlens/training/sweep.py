@@ -1,0 +1,93 @@
+"""Run many independent trials on Ray Tune. A trial is some stages, so what is finished is never redone."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from laborlens.runtime import cluster
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.run import Run
+from laborlens.runtime.stage import Stage
+from laborlens.runtime.terminal import Terminal
+from laborlens.training.settings import SweepSettings
+
+# A trial only directs its workers. It holds no CPU that they could wait for, and stays off the spot nodes.
+_TRIAL_NEEDS = {"node:__internal_head__": 0.001}
+
+
+def run_trials(
+    run: Run, shared: Sequence[Stage], trials: Mapping[str, Sequence[Stage]], settings: SweepSettings, memory: float = 0
+) -> dict[str, str]:
+    """Completes the `shared` stages, then each trial's in order. Returns the error of each trial that failed every try.
+
+    No two trials may have a stage in common. `memory` is what one takes of the nodes' own, in bytes.
+    """
+    todo = {name: stages for name, stages in trials.items() if not all(map(run.is_finished, stages))}
+    if run.dry:
+        # The first stage that has something to say of its cost speaks for its replicates.
+        costly = [stage for stages in todo.values() for stage in stages if stage.preview]
+        run.execute([*shared, *costly[:1]])
+        run.terminal.stage("trials", f"{len(todo):,} of {len(trials):,} would run")
+        return {}
+    run.enrol([*shared, *(stage for stages in trials.values() for stage in stages)])
+    run.execute(shared)
+    failures = {}
+    if todo:
+        concurrent = min(len(todo), settings.concurrent or _room_for(todo.values(), memory))
+        failures = _on_tune(run, todo, concurrent, settings.retries)
+    done = f"{len(todo) - len(failures):,} run, {len(trials) - len(todo):,} reused, {len(failures):,} failed"
+    run.terminal.stage("trials", done)
+    return failures
+
+
+def _room_for(trials: Iterable[Sequence[Stage]], memory: float) -> int:
+    """Tune does not count the workers that a trial starts, so unchecked trials would starve each other."""
+    demands = [need for stages in trials for stage in stages for need in stage.needs.items()]
+    demands += [("CPU", 1), ("memory", memory)]
+    return max(1, int(min(cluster.capacity(resource) // amount for resource, amount in demands if amount)))
+
+
+def _on_tune(run: Run, trials: Mapping[str, Sequence[Stage]], concurrent: int, retries: int) -> dict[str, str]:
+    cluster.connect()
+    from ray import tune
+
+    job_settings, ended = run.settings, set()
+
+    def trial(config: dict[str, Any], trials: Mapping[str, Sequence[Stage]]) -> None:
+        os.environ[cluster.TRIALS_VARIABLE] = str(concurrent)
+        own = Run(job_settings, Terminal())
+        for stage in trials[config["name"]]:
+            own.complete(stage)
+
+    class Progress(tune.Callback):
+        def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **_: Any) -> None:
+            ended.add(trial.config["name"])
+
+    # The stages' manifests are the record, so Tune's own is thrown away.
+    with (
+        tempfile.TemporaryDirectory(prefix="laborlens-tune-") as scratch,
+        run.terminal.running("trials", lambda: f"{len(ended):,} of {len(trials):,}"),
+    ):
+        results = tune.Tuner(
+            tune.with_resources(tune.with_parameters(trial, trials=trials), tune.PlacementGroupFactory([_TRIAL_NEEDS])),
+            param_space={"name": tune.grid_search(list(trials))},
+            tune_config=tune.TuneConfig(
+                max_concurrent_trials=concurrent, trial_dirname_creator=lambda each: each.trial_id
+            ),
+            run_config=tune.RunConfig(
+                storage_path=scratch, failure_config=tune.FailureConfig(retries), callbacks=[Progress()], verbose=0
+            ),
+        ).fit()
+        errors = {result.config["name"]: result.error for result in results if result.error}
+    unfinished = [name for name, stages in trials.items() if not all(map(run.is_finished, stages))]
+    # Tune takes Ctrl-C for itself, and returns as if all were well.
+    if any(name not in errors for name in unfinished):
+        raise KeyboardInterrupt
+    return {name: _in_one_line(errors[name]) for name in unfinished}
+
+
+def _in_one_line(error: BaseException) -> str:
+    cause = getattr(error, "cause", None) or error
+    lines = [line.strip() for line in str(cause).splitlines() if line.strip()] or [""]
+    return lines[-1] if isinstance(cause, UserError) else f"{type(cause).__name__}: {lines[-1][:300]}"
