@@ -17,7 +17,8 @@ llm:
   training:
     epochs: 1
     batch_size: 8
-    learning_rate: 4.0e-4
+    learning_rate: 6.0e-4
+    beta2: 0.98
     warmup: 0.05
     zero: 0
     micro_batch: 4

@@ -51,11 +51,12 @@ class LlmSettings(Settings):
 
 
 class TransformerShape(Settings):
-    layers: int = setting(3, "pre-norm transformer layers", ge=1)
-    width: int = setting(128, "of embeddings; the feed-forward layers have four times as much", ge=2)
+    layers: int = setting(2, "pre-norm transformer layers", ge=1)
+    width: int = setting(96, "of embeddings; the feed-forward layers have four times as much", ge=2)
     heads: int = setting(4, "attention heads", ge=1)
-    dropout: float = setting(0.1, "of embeddings and of each layer's outputs", ge=0, lt=1)
+    dropout: float = setting(0.2, "of embeddings and of each layer's outputs", ge=0, lt=1)
     returns: bool = setting(True, "let a mover favour occupations held before; CAREER as published does not")
+    traits: bool = setting(True, "tie occupations that share a group or a title's word; nor does it do this")
 
     @model_validator(mode="after")
     def _divisible(self) -> Self:
@@ -64,11 +65,11 @@ class TransformerShape(Settings):
         return self
 
 
-_CAREER: dict[str, Any] = {"batch_size": 64, "micro_batch": 64, "beta2": 0.98, "weight_decay": 0.1, "warmup": 0.05}
+_CAREER: dict[str, Any] = {"batch_size": 64, "micro_batch": 64, "beta2": 0.98, "weight_decay": 1.0, "warmup": 0.05}
 
 
 class CareerSettings(TransformerShape):
-    training: TrainingSettings = TrainingSettings(**_CAREER, epochs=12, learning_rate=2e-3)
+    training: TrainingSettings = TrainingSettings(**_CAREER, epochs=8, learning_rate=3e-3)
     pretrain: Listed[str] | None = setting(None, "a larger corpus of careers to learn from first")
     pretraining: TrainingSettings = TrainingSettings(**_CAREER, epochs=6, learning_rate=2e-3)
 

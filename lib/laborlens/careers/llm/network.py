@@ -57,7 +57,6 @@ def shares_history(network: Any, context: int) -> bool:
     kinds = set(getattr(config, "layer_types", None) or ())
     return (
         network.is_backend_compatible()
-        and not network._is_stateful
         and kinds <= {"full_attention", "sliding_attention"}
         and (getattr(config, "sliding_window", None) or context) >= context
         and not getattr(config, "alibi", False)

@@ -25,7 +25,7 @@ _RECORDS_PER_PASS = 2048
 class Career(Predictor):
     def __init__(self, folder: Path, scheme: Scheme, levels: Levels, shape: TransformerShape) -> None:
         self._scheme = scheme
-        self._network = CareerTransformer(len(scheme.taxonomy), levels, shape).eval()
+        self._network = CareerTransformer(scheme.taxonomy, levels, shape).eval()
         self._network.load_state_dict(load_file(folder / WEIGHTS))
 
     def distribution(self, histories: pd.DataFrame, rows: np.ndarray) -> Distribution:
@@ -61,7 +61,7 @@ def task(
     start: dict[str, torch.Tensor] | None,
 ) -> Task:
     def build() -> torch.nn.Module:
-        network = CareerTransformer(len(scheme.taxonomy), levels, shape)
+        network = CareerTransformer(scheme.taxonomy, levels, shape)
         if start:
             network.load_state_dict(start)
         return network

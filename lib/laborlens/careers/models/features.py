@@ -1,5 +1,7 @@
-"""What the CAREER transformer is told of a record besides the job before it, as levels with an embedding each."""
+"""What the CAREER transformer is told besides the sequence of jobs, as levels and traits with an embedding each."""
 
+import re
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
@@ -7,10 +9,23 @@ import pandas as pd
 
 from laborlens.careers import histories as records
 from laborlens.careers.panel.settings import Covariates
+from laborlens.careers.taxonomy import Taxonomy
 
 # For each feature, its numbers in order or its categories. Level 0 is for what is missing or new.
 Levels = Mapping[str, list]
 _MOST_NUMBERS, _QUANTILES, _LEAST_PEOPLE = 100, 20, 5
+
+
+def traits(taxonomy: Taxonomy) -> np.ndarray:
+    """Which occupations (rows) share a group or a word of their titles. A rare one then learns from its like."""
+    owned = [{("", word) for word in re.findall(r"[^\W\d]{4,}", title.casefold())} for title in taxonomy.titles]
+    for name, groups in taxonomy.groups.items():
+        for own, group in zip(owned, groups, strict=True):
+            own.update([(name, group)] if group else [])
+    uses = Counter(trait for own in owned for trait in own)
+    shared = sorted(trait for trait, count in uses.items() if count > 1)
+    has = np.array([[trait in own for trait in shared] or [False] for own in owned], float)
+    return has / np.sqrt(np.maximum(has.sum(1, keepdims=True), 1))
 
 
 def table(histories: pd.DataFrame, covariates: Covariates) -> pd.DataFrame:

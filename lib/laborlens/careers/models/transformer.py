@@ -1,5 +1,6 @@
 """The CAREER network (Vafa et al.): stay or move, and then where to."""
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import nn
@@ -8,17 +9,21 @@ from torch.nn import functional
 from laborlens.careers.models import features
 from laborlens.careers.models.features import Levels
 from laborlens.careers.settings import TransformerShape
+from laborlens.careers.taxonomy import Taxonomy
 
 _SCALE = 0.05
 _NEVER = -1e4
 
 
 class CareerTransformer(nn.Module):
-    def __init__(self, occupations: int, levels: Levels, shape: TransformerShape) -> None:
+    def __init__(self, taxonomy: Taxonomy, levels: Levels, shape: TransformerShape) -> None:
         super().__init__()
-        width, self.levels = shape.width, levels
+        occupations, width, self.levels = len(taxonomy), shape.width, levels
         # Row 0 stands before a career's first record.
         self.jobs = nn.Embedding(occupations + 1, width)
+        traits = features.traits(taxonomy) if shape.traits else np.zeros((occupations, 1))
+        self.register_buffer("has_trait", torch.tensor(np.pad(traits, [(1, 0), (0, 0)]), dtype=torch.float32))
+        self.traits = nn.Parameter(_SCALE * torch.randn(traits.shape[1], width))
         self.features = nn.ModuleList(nn.Embedding(len(known) + 1, width) for known in levels.values())
         self.dropout = nn.Dropout(shape.dropout)
         self.layers = nn.ModuleList(_layer(shape) for _ in range(shape.layers))
@@ -33,14 +38,15 @@ class CareerTransformer(nn.Module):
 
     def forward(self, previous: torch.Tensor, levels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """Log-probabilities of every occupation at every record, and the hidden states. `previous` is -1 at first."""
-        hidden = self.jobs(previous + 1) + sum(table(levels[..., n]) for n, table in enumerate(self.features))
+        jobs = self.jobs.weight + self.has_trait @ self.traits
+        hidden = functional.embedding(previous + 1, jobs) + sum(table(levels[..., n]) for n, table in enumerate(self.features))
         hidden = self.dropout(hidden / _SCALE / 4)
         causal = nn.Transformer.generate_square_subsequent_mask(previous.shape[1], hidden.device)
         for layer in self.layers:
             hidden = layer(hidden, causal, is_causal=True)
         hidden = self.norm(hidden)
         held = functional.one_hot(previous + 1, self.jobs.num_embeddings)[..., 1:].to(hidden.dtype)
-        logits = self.move(hidden) @ self.jobs.weight[1:].T + self.popularity
+        logits = self.move(hidden) @ jobs[1:].T + self.popularity
         if self.recall:
             logits = logits + self._returns(hidden, held, causal)
         stay = self.stay(hidden).masked_fill((previous < 0)[..., None], _NEVER)
