@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install constraints
+.PHONY: demo test test-cluster lint install constraints
 
 demo: install
 	$(BIN)/laborlens demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --ignore tests/cluster
+
+test-cluster: install
+	$(BIN)/pytest tests/cluster
 
 lint: install
 	$(BIN)/ruff check .

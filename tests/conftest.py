@@ -19,6 +19,18 @@ def shared_ray():
 
 
 @pytest.fixture(scope="session")
+def one_gpu_rank(tmp_path_factory):
+    import torch.distributed as dist
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1", "NCCL_SOCKET_IFNAME": "lo"}.items():
+            patch.setenv(name, value)
+        dist.init_process_group("nccl", f"file://{tmp_path_factory.mktemp('group')}/store", rank=0, world_size=1)
+        yield
+        dist.destroy_process_group()
+
+
+@pytest.fixture(scope="session")
 def real_data():
     """Public data sets that may not be redistributed with the source."""
     folder = Path(os.environ.get("LABORLENS_TEST_DATA", TESTS.parents[1] / "shared" / "data"))

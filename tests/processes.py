@@ -27,6 +27,14 @@ class Family:
                 ends = [end for end in (connection.laddr, connection.raddr) if end and end.port]
                 self.addresses.update(ipaddress.ip_address(end.ip.removeprefix("::ffff:")) for end in ends)
 
+    def kill_member(self, arguments):
+        """The one that runs with these arguments."""
+        self.look()
+        for member in self.members:
+            with contextlib.suppress(psutil.Error):
+                if member.cmdline()[1:] == arguments:
+                    member.kill()
+
     def kill(self):
         self.look()
         for member in self.members:

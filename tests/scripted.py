@@ -1,4 +1,4 @@
-"""An OpenAI-compatible server on loopback that replies as a test tells it to."""
+"""Servers on loopback that reply as a test tells them to."""
 
 import json
 import threading
@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 @contextmanager
 def teacher(reply):
-    """`reply(message)` gives an HTTP status, the reply's text, or a dict to send as JSON."""
+    """An OpenAI-compatible one. `reply(message)` gives an HTTP status, the reply's text, or a dict to send as JSON."""
     seen = SimpleNamespace(requests=[], headers=[], busy=0, busiest=0)
     lock = threading.Lock()
 
@@ -39,10 +39,31 @@ def teacher(reply):
         def log_message(self, *arguments):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with _serving(Handler) as address:
+        seen.url = f"{address}/v1"
+        yield seen
+
+
+def gated_hub():
+    """Answers as the Hugging Face hub does for a model whose licence the account has not accepted."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(403)
+            self.send_header("X-Error-Code", "GatedRepo")
+            self.end_headers()
+
+        def log_message(self, *arguments):
+            pass
+
+    return _serving(Handler)
+
+
+@contextmanager
+def _serving(handler):
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        seen.url = f"http://127.0.0.1:{server.server_port}/v1"
         try:
-            yield seen
+            yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()

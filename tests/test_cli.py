@@ -10,7 +10,6 @@ import tiny
 
 import laborlens
 from laborlens import cli
-from laborlens.recipes.settings import DemoSettings
 from laborlens.runtime import config
 
 ROOT = Path(__file__).parents[1]
@@ -83,9 +82,12 @@ def test_the_wheel_holds_every_file(tmp_path):
 
 
 def test_the_manual_names_only_settings_that_exist():
-    keys = {key for key, _, _ in config.describe(DemoSettings)}
+    keys = {key for job in laborlens.JOBS for key, _, _ in config.describe(laborlens.load_job(job).schema)}
     sections = "|".join({key.partition(".")[0] for key in keys if "." in key})
     text = "\n".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
     named = set(re.findall(rf"(?<![\w/.])(?:{sections})\.(?!csv|json|md|yaml|svg|py)[a-z_.]*[a-z]\b", text))
+
+    # Below these, users choose the names.
+    named = {key for key in named if not key.startswith(("sweep.grid.", "train.mix."))}
 
     assert len(named) > 20 and named <= keys

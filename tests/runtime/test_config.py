@@ -1,6 +1,6 @@
 import pytest
 
-from laborlens.recipes.settings import DemoSettings, IngestSettings, PipelineSettings
+from laborlens.recipes.settings import CareersSettings, DemoSettings, IngestSettings, PipelineSettings
 from laborlens.runtime import config
 from laborlens.runtime.errors import UserError
 
@@ -31,6 +31,12 @@ def test_values_stay_text_until_the_schema_types_them():
 def test_every_shipped_config_serves_every_job(name):
     assert compose(schema=DemoSettings, configs=[name]).device in ("cpu", "gpu")
     assert compose("input=a", "out=b", schema=IngestSettings, configs=[f"{name}.yaml"]).input == "a"
+    assert compose("input=a", "out=b", schema=CareersSettings, configs=[name]).input == ["a"]
+
+
+def test_a_section_given_in_part_keeps_its_own_defaults():
+    plain, changed = (compose(*NEEDED, *more, schema=CareersSettings) for more in ([], ["career.training.epochs=1"]))
+    assert changed.career.training == plain.career.training.model_copy(update={"epochs": 1}) != plain.llm.training
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import tiny
 import torch
-import torch.distributed as dist
 from upath import UPath
 
 from laborlens.aife.scorer import Scorer
@@ -16,28 +15,13 @@ from laborlens.training.settings import TrainingSettings
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
-@pytest.fixture(scope="module", autouse=True)
-def one_rank(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in {
-            "RANK": "0",
-            "LOCAL_RANK": "0",
-            "WORLD_SIZE": "1",
-            "NCCL_SOCKET_IFNAME": "lo",
-        }.items():
-            patch.setenv(name, value)
-        dist.init_process_group("nccl", f"file://{tmp_path_factory.mktemp('group')}/store", rank=0, world_size=1)
-        yield
-        dist.destroy_process_group()
-
-
 def losses(folder):
     return json.loads((folder / "training.json").read_text())["validation_loss"]
 
 
 @pytest.mark.parametrize("zero", [0, 1, 2, 3])
 @pytest.mark.parametrize("kind", ["modernbert", "llama"])
-def test_bf16_follows_fp32_and_resumes(kind, zero, tmp_path):
+def test_bf16_follows_fp32_and_resumes(one_gpu_rank, kind, zero, tmp_path):
     if kind == "llama":
         task = tiny.llama_task(tiny.save_llama(tmp_path / "base"), train=100)
     else:

@@ -32,8 +32,8 @@ class Card(Settings):
     options: dict[str, Any]
     # Training records by age, year, gap and origin, and by each covariate's values.
     support: dict[str, dict[str, int]]
-    # Signatures of the people it was trained or validated on.
-    people: list[str]
+    # The years of birth of those it was trained or validated on, by survey and id, so that they are never tested on.
+    people: dict[str, dict[str, int | None]]
     validation_perplexity: float | None = None
 
     def save(self, folder: UPath) -> None:

@@ -44,11 +44,14 @@ class Scorecard:
         }
         self.events = {name: event for name, event in events.items() if (event.at_risk & event.happened).any()}
 
+    def statistics(self, scores: pd.DataFrame) -> dict[str, tuple[np.ndarray, int]]:
+        """Each metric with its resamples, and its number of records."""
+        return {
+            name: (statistic(where), int(where.sum())) for name, (where, statistic) in self._metrics(scores).items()
+        }
+
     def overall(self, scores: pd.DataFrame) -> list[dict[str, Any]]:
-        return [
-            {"metric": name, **with_error(statistic(where)), "n": int(where.sum())}
-            for name, (where, statistic) in self._metrics(scores).items()
-        ]
+        return [{"metric": name, **with_error(found), "n": n} for name, (found, n) in self.statistics(scores).items()]
 
     def differences(self, scores: Mapping[str, pd.DataFrame]) -> Iterator[dict[str, Any]]:
         """Each later model minus each earlier one, on the records that both scored."""

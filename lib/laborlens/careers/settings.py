@@ -90,7 +90,7 @@ class AnalysisSettings(Settings):
 class PredictSettings(Settings):
     year: int | None = setting(None, "year to predict; by default each person's next", ge=1800, le=2200)
     top: PositiveInt | Literal["all"] | None = setting(None, "likeliest occupations to list for each person, or all")
-    embeddings: bool = setting(False, "write each history's embedding")
+    embeddings: ModelName | None = setting(None, "the model whose embedding of each history to write")
     paths: int = setting(0, "futures to sample for each person", ge=0, le=10_000)
     steps: int = setting(5, "records in a sampled future", ge=1, le=60)
     every: int = setting(1, "years between them", ge=1)

@@ -90,15 +90,15 @@ def read(source: Source, encoding: str | None) -> Taxonomy:
     return _taxonomy(dict(zip(rows.code, rows.title, strict=True)), groups)
 
 
-def of_data(titles: Mapping[str, str]) -> Taxonomy:
-    """From the codes that a panel uses, each with its title or itself."""
-    spelt: dict[str, str] = {}
-    for code in sorted(titles, key=lambda code: (len(code_key(code)), code_key(code), code)):
-        if not state_of(code):
+def of_data(titles: Mapping[str, str | None]) -> Taxonomy:
+    """From the codes that a panel uses, and any titles it has. Negative numbers are a survey's missing values."""
+    found: dict[str, tuple[str, str]] = {}
+    for cell in sorted(titles, key=lambda cell: (len(code_key(cell)), code_key(cell), cell)):
+        if not state_of(cell) and not re.fullmatch(r"-\d+", code_key(cell)):
             # 0110 and 110 may be two occupations. 275.0 is 275.
-            name = re.sub(r"^(\d+)[.,]0+$", r"\1", code)
-            spelt.setdefault(name if name.isdigit() else code_key(name), name)
-    return _taxonomy({name: titles.get(name, name) for name in spelt.values()}, {})
+            code = re.sub(r"^(\d+)[.,]0+$", r"\1", cell)
+            found.setdefault(code if code.isdigit() else code_key(code), (code, titles[cell] or code))
+    return _taxonomy(dict(found.values()), {})
 
 
 def with_states(taxonomy: Taxonomy, cells: Iterable[str]) -> Taxonomy:

@@ -96,7 +96,7 @@ class Run:
         names = Counter(stage.name for stage in self.stages.values())
         for stage in self.finished():
             manifest = self.output(stage).manifest
-            findings |= manifest["findings"]
+            findings |= manifest.get("findings", {})
             stages[stage.name if names[stage.name] == 1 else stage.key] = {key: manifest[key] for key in _PUBLISHED}
         summary = {"job": job, **findings, "settings": self._shown_settings(), "stages": stages}
         self.folder.publish(job, summary, self.finished())

@@ -40,7 +40,6 @@ _HISTORIES = [
     pa.field("split", _TEXT),
     pa.field("birth_year", _WHOLE),
     *_columns(_REAL, "weight", "draw"),
-    pa.field("signature", _TEXT),
 ]
 _CHANCES = _columns(_REAL, "probability", "p_move", "p_unemployed", "p_not_working", "valid_mass", "skipped_mass")
 _MODEL = pa.field("model", _TEXT)
@@ -155,8 +154,10 @@ SCHEMAS = {
         "cross_fitted": [_MODEL, *_RECORD, pa.field("fold", _WHOLE), *_CHANCES],
         "sweep": [
             *_columns(_TEXT, "model", "metric"),
-            *_columns(_REAL, "value", "test_se", "training_se", "difference", "difference_se"),
-            *_columns(_WHOLE, "replicates", "failed"),
+            *_columns(_REAL, "value", "test_se", "training_se"),
+            *_columns(_WHOLE, "n", "replicates", "failed"),
+            pa.field("versus", _TEXT),
+            *_columns(_REAL, "difference", "difference_test_se", "difference_training_se"),
             pa.field("folder", _TEXT),
         ],
         "trials": [_MODEL, pa.field("replicate", _WHOLE), *_columns(_TEXT, "folder", "error")],

@@ -66,6 +66,15 @@ class Encoder:
                     windows.append(window)
         return windows
 
+    def table(self, histories: pd.DataFrame) -> dict[str, list]:
+        """The columns that fine-tuning reads, with a row for each window."""
+        windows = self.windows(histories, np.arange(len(histories)))
+        person, position = histories.person.to_numpy(), histories.position.to_numpy()
+        return {name: [getattr(window, name) for window in windows] for name in ("tokens", "starts", "ends")} | {
+            "person": [person[window.rows[0]] for window in windows],
+            "positions": [position[window.rows] for window in windows],
+        }
+
     def _of_career(self, opening: list[int], pieces: dict[int, tuple], wanted: set[int]) -> Iterator[Window]:
         """When the context is full, start again with the latest records that fill half of it.
 

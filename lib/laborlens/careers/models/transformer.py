@@ -39,7 +39,9 @@ class CareerTransformer(nn.Module):
     def forward(self, previous: torch.Tensor, levels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """Log-probabilities of every occupation at every record, and the hidden states. `previous` is -1 at first."""
         jobs = self.jobs.weight + self.has_trait @ self.traits
-        hidden = functional.embedding(previous + 1, jobs) + sum(table(levels[..., n]) for n, table in enumerate(self.features))
+        hidden = functional.embedding(previous + 1, jobs) + sum(
+            table(levels[..., n]) for n, table in enumerate(self.features)
+        )
         hidden = self.dropout(hidden / _SCALE / 4)
         causal = nn.Transformer.generate_square_subsequent_mask(previous.shape[1], hidden.device)
         for layer in self.layers:

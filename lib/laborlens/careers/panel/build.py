@@ -1,6 +1,6 @@
 """Clean and pool surveys into one table of person-years, and account for every row."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -17,7 +17,7 @@ from laborlens.runtime.sources import Source
 from laborlens.runtime.tables.frames import each
 
 _OPTIONAL = ["title", "occupation_label", "split", "weight", "age", *USUAL_FIXED, *USUAL_YEARLY]
-_KEPT = ["survey", "person_id", "year", "occupation", "split", "birth_year", "weight", "draw", "signature"]
+_KEPT = ["survey", "person_id", "year", "occupation", "split", "birth_year", "weight", "draw"]
 _NAMED = 8
 
 
@@ -38,7 +38,7 @@ def build(
     max_unknown: float,
     seed: int,
     scheme: Scheme | None = None,
-    trained_on: Collection[str] | None = None,
+    trained_on: people.Roster | None = None,
 ) -> Panel:
     """With a `scheme`, the histories are put in the terms of a model or panel that exists."""
     read = [survey.read() for survey in surveys]
@@ -65,13 +65,15 @@ def build(
         raise UserError("No row of the input has a person, a year and an occupation. Check columns= and the file.")
 
     # Before the age limit, so that it moves nobody to another split.
-    rows = sieve.rows.assign(signature=people.signatures(sieve.rows), draw=people.draws(sieve.rows, seed, "subset"))
+    rows = sieve.rows.assign(draw=people.draws(sieve.rows, seed, "subset"))
     sieve.rows = rows.assign(split=people.splits(rows, seed, trained_on))
     if min_age is not None:
         if sieve.rows.birth_year.isna().all():
             raise UserError("min_age needs a birth_year or age column. Name it with columns.birth_year=NAME.")
         sieve.drop(sieve.rows.birth_year.isna(), "age unknown")
         sieve.drop(sieve.rows.year - sieve.rows.birth_year < min_age, "under the minimum age")
+        if sieve.rows.empty:
+            raise UserError(f"No record is left at min_age={min_age}. Lower it, or check the years of birth.")
     rows, more = _weighted(sieve.rows)
     if not scheme:
         known = {kind: [name for name in names if rows[name].notna().any()] for kind, names in covariates}
@@ -115,7 +117,7 @@ def _by_person(rows: pd.DataFrame, covariates: Covariates) -> pd.DataFrame:
 def _taxonomy(rows: pd.DataFrame, codes: pd.Series, titles: Taxonomy | None) -> Taxonomy:
     if titles is None:
         named = rows.title.fillna(rows.occupation_label).where(codes == rows.occupation).groupby(codes).first()
-        titles = taxonomies.of_data({code: code if pd.isna(title) else title for code, title in named.items()})
+        titles = taxonomies.of_data({code: None if pd.isna(title) else title for code, title in named.items()})
     return taxonomies.with_states(titles, codes.dropna().unique())
 
 

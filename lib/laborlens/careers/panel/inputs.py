@@ -1,5 +1,6 @@
 """Find the surveys that input= lists, and tell how each is laid out."""
 
+import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -26,7 +27,7 @@ def find(
     surveys = []
     for name, location in zip(names(locations), locations, strict=True):
         settings = _merged(common, own.get(name, SurveySettings()))
-        folder = re.sub(r"/[^/]*\.job$", "", location) if "/" in location or not location.endswith(".job") else "."
+        folder = posixpath.dirname(location) or "." if location.endswith(".job") else location
         in_career_format = _beside(f"{folder}/*.job")
         files = _beside(*(f"{folder}/{split}.*" for split in career_files.SPLITS)) if in_career_format else []
         files = files or sources.find(location, key, run_folder)

@@ -1,15 +1,15 @@
 """Who is who in a panel: one record to a year, one split to a person, and no two people under one id."""
 
-from collections.abc import Collection
-
 import numpy as np
 import pandas as pd
 
 from laborlens.runtime.errors import UserError
-from laborlens.runtime.hashing import digest, uniform
+from laborlens.runtime.hashing import uniform
 from laborlens.runtime.tables.frames import each
 
 KEY = ["survey", "person_id"]
+# People's years of birth, by survey and id.
+Roster = dict[str, dict[str, int | None]]
 SHARES = {"train": 0.7, "valid": 0.1, "test": 0.2}
 _LIST_SURVEYS = "If the files are different surveys, list them as input=[a,b]."
 
@@ -45,25 +45,39 @@ def refuse_mixed_up_ids(rows: pd.DataFrame) -> None:
                 )
 
 
-def signatures(rows: pd.DataFrame) -> pd.Series:
-    """Recognises a person in another file or run, by their id and first record."""
-    first = rows.groupby("person")[["person_id", "birth_year", "year", "occupation"]].first()
-    marks = [digest(*map(str, values), length=16) for values in first.itertuples(index=False)]
-    return rows.person.map(pd.Series(marks, first.index, dtype="str"))
+def roster(histories: pd.DataFrame) -> Roster:
+    people = histories.drop_duplicates(KEY)
+    born = people.birth_year.astype("Int64").astype(object).where(people.birth_year.notna(), None)
+    return {name: dict(zip(rows.person_id, born[rows.index], strict=True)) for name, rows in people.groupby("survey")}
+
+
+def is_listed(rows: pd.DataFrame, listed: Roster, in_doubt: bool) -> pd.Series:
+    """Whose id is on the roster of the same survey, whatever the files are called.
+
+    Two surveys are the same if their shared ids mostly have the same years of birth. Without any, `in_doubt` decides.
+    """
+    found = pd.Series(False, rows.index)
+    for _, survey in rows.groupby("survey"):
+        for births in listed.values():
+            apart = (survey.person_id.map(births).astype(float) - survey.birth_year).abs().dropna()
+            if (apart <= 1).mean() > 0.8 if len(apart) else in_doubt:
+                found[survey.index[survey.person_id.isin(list(births))]] = True
+    return found
 
 
 def draws(rows: pd.DataFrame, seed: int, purpose: str) -> pd.Series:
     return each(rows.person_id, lambda person: uniform(seed, purpose, person), float)
 
 
-def splits(rows: pd.DataFrame, seed: int, trained_on: Collection[str] | None) -> pd.Series:
+def splits(rows: pd.DataFrame, seed: int, trained_on: Roster | None) -> pd.Series:
     """A survey's own `split`, or else a drawn one. For a model that is trained, all whom it has not seen are test."""
     people = rows.assign(draw=draws(rows, seed, "split")).groupby("person")
     if len(torn := rows[people.split.transform("nunique") > 1]):
         raise UserError(f"{torn['where'].iloc[0]}: person {torn.person_id.iloc[0]} is in two splits. Split by person.")
-    firsts = people[["survey", "person_id", "split", "draw", "signature", "where"]].first()
+    firsts = people[["survey", "person_id", "split", "draw", "where"]].first()
     chosen = pd.concat([_of_survey(group, trained_on is not None) for _, group in firsts.groupby("survey")])
-    return rows.person.map(chosen.mask(firsts.signature.isin(list(trained_on or ())), "train"))
+    is_seen = is_listed(rows, trained_on or {}, in_doubt=rows.split.isna().all())
+    return rows.person.map(chosen).mask(is_seen, "train")
 
 
 def _of_survey(people: pd.DataFrame, is_trained: bool) -> pd.Series:

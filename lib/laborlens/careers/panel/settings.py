@@ -10,7 +10,7 @@ from laborlens.runtime.settings import Listed, Settings, setting
 USUAL_FIXED, USUAL_YEARLY = ["gender", "ethnicity", "region", "birth_year"], ["education"]
 _RESERVED = {
     *("person", "person_id", "year", "age", "occupation", "title", "coding", "split", "weight", "where"),
-    *("record", "career", "position", "label", "draw", "signature"),
+    *("record", "career", "position", "label", "draw"),
 }
 
 

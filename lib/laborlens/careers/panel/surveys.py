@@ -48,6 +48,7 @@ class Survey:
 
     def identity(self) -> dict[str, Any]:
         how = self.settings.model_dump(exclude={"map", "codebook"}) | self.reading.identity()
+        how["covariates"] = self.covariates.identity()
         files = [file.identity() for file in (*self.files, self.codebook) if file]
         return {"name": self.name, "files": files, "how": how, "map": self.map and self.map.identity()}
 

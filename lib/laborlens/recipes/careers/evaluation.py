@@ -106,7 +106,7 @@ def evaluate(work: Workspace, panel: Output, tests: dict[str, Output], people: T
     pairs: dict[str, list] = {}
     for row in differences:
         pairs.setdefault(f"{row['model']} - {row['versus']}", []).append(row)
-    notes = [_in_words(name, figures) for name, figures in models.items()]
+    notes = [_in_words(name, found) for name, found in models.items()]
     notes += [_FOOTNOTE.format(**models["markov"]["papers_formula"])] if "markov" in models else []
     return Summary(
         f"on {test.career.nunique():,} {people.split} people, with standard errors from resampling them",
@@ -124,7 +124,10 @@ def _details(groups: list[dict[str, Any]], calibration: list[dict[str, Any]]) ->
     details: dict[str, Any] = {}
     for event in dict.fromkeys(row["event"] for row in calibration):
         bins = pd.DataFrame([row for row in calibration if row["event"] == event])
-        details[f"{event}_calibration_error"] = np.average((bins.predicted - bins.actual) ** 2, weights=bins.n) ** 0.5
+        # Less what chance alone gives a calibrated model, or a small sample would look miscalibrated.
+        excess = (bins.predicted - bins.actual) ** 2 - bins.predicted * (1 - bins.predicted) / bins.n
+        details[f"{event}_calibration_error"] = max(0, np.average(excess, weights=bins.n)) ** 0.5
+        details[f"{event}_calibration_error_n"] = bins.n.sum()
     for row in groups:
         details.setdefault("subgroups", {}).setdefault(row["by"], {})[row["subgroup"]] = _flat([row])
     return details

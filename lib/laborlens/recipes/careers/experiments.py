@@ -29,14 +29,20 @@ _BAND = 5
 
 
 def check(settings: AnalysisSettings, fixed: list[str], groups: dict[str, list[str | None]], models: list[str]) -> None:
-    for name in (name for names in settings.shuffle for name in names.split("+") if name not in fixed):
-        raise UserError(f"analysis.shuffle names {name}, which is no fixed covariate. {suggestion(name, fixed)}")
+    _check_shuffled(settings, fixed)
     if settings.probe and settings.probe not in groups:
         raise UserError(f"analysis.probe={settings.probe} is no column of titles=. It has: {', '.join(groups)}.")
     if settings.probe and analyses.probed_groups(groups[settings.probe]).nunique() < 2:
         raise UserError(f"analysis.probe={settings.probe} needs two groups of at least five occupations.")
     if settings.compare and (len(set(settings.compare)) < 2 or not set(settings.compare) <= set(models)):
         raise UserError(f"analysis.compare must name two of models=[{','.join(models)}].")
+
+
+def _check_shuffled(settings: AnalysisSettings, fixed: list[str]) -> None:
+    if unknown := [name for names in settings.shuffle for name in names.split("+") if name not in fixed]:
+        raise UserError(
+            f"analysis.shuffle names {unknown[0]}, which is no fixed covariate. {suggestion(unknown[0], fixed)}"
+        )
 
 
 def plan(
@@ -63,6 +69,8 @@ def experiment(
     seed: int,
 ) -> Summary:
     test, scheme = cohorts.tested(histories_of(panel), people), scheme_of(panel)
+    # Only now is it known which of the usual covariates the panel has.
+    _check_shuffled(settings, scheme.covariates.fixed)
 
     def score(
         about: dict[str, str], part: pd.DataFrame, rows: np.ndarray, how: Experiment, predictor: Predictor

@@ -12,6 +12,7 @@ from laborlens.careers.cohorts import Cohort
 from laborlens.careers.models import features
 from laborlens.careers.models.features import Levels
 from laborlens.careers.models.markov import Markov
+from laborlens.careers.panel.people import roster
 from laborlens.careers.settings import ModelName, TransformerShape
 from laborlens.recipes.careers.panels import histories_of, scheme_of
 from laborlens.runtime import storage
@@ -49,11 +50,10 @@ def finish(
     losses: dict[str, Any] | None = None,
 ) -> Summary:
     """Makes the folder model/ whole, with the card."""
-    train, validation = people
-    scheme, signatures = scheme_of(panel), sorted({*train.signature, *validation.signature})
+    train, scheme, seen = people[0], scheme_of(panel), roster(pd.concat(people, ignore_index=True))
     support = card.support(train, scheme)
     saved = Card(
-        name=name, scheme=scheme, options=options, support=support, people=signatures, validation_perplexity=perplexity
+        name=name, scheme=scheme, options=options, support=support, people=seen, validation_perplexity=perplexity
     )
     saved.save(work.folder / "model")
     size = train.career.nunique()

@@ -70,14 +70,7 @@ def tokenise(work: Workspace, panel: Output, reader: Reader) -> Summary:
         from laborlens.careers.llm.tokens import Encoder
 
         part = records.of_careers(histories_of(panel), np.arange(int(name), min(int(name) + per_shard, people)))
-        windows = Encoder(reader.base, wording).windows(part, scoring.all_rows(part))
-        person, position = part.person.to_numpy(), part.position.to_numpy()
-        table = {name: [getattr(window, name) for window in windows] for name in ("tokens", "starts", "ends")}
-        table |= {
-            "person": [person[each.rows[0]] for each in windows],
-            "positions": [position[each.rows] for each in windows],
-        }
-        return Shard({"tokens": pa.table(table)}, {"records": len(part)})
+        return Shard({"tokens": pa.table(Encoder(reader.base, wording).table(part))}, {"records": len(part)})
 
     map_shards(work, [f"{first:09}" for first in range(0, people, per_shard)], encode)
     example = records.of_careers(histories, histories.career[histories.split == "train"].to_numpy()[:1])

@@ -10,6 +10,7 @@ from laborlens.careers import taxonomy
 from laborlens.careers.card import Card, Scheme
 from laborlens.careers.panel import inputs
 from laborlens.careers.panel.build import Panel, build
+from laborlens.careers.panel.people import Roster, is_listed, roster
 from laborlens.careers.panel.settings import Covariates
 from laborlens.careers.panel.surveys import Survey
 from laborlens.recipes.settings import CareerModelSettings
@@ -31,14 +32,15 @@ class Trained:
     """What reading new histories needs to know of the models that will see them."""
 
     scheme: Scheme
-    people: frozenset[str]
+    people: Roster
 
     def identity(self) -> str:
-        return digest(self.scheme.identity(), sorted(self.people))
+        return digest(self.scheme.identity(), self.people)
 
 
 def plan(settings: CareerModelSettings, cards: Sequence[Card] = ()) -> Stage:
-    trained = Trained(cards[0].scheme, frozenset(each for card in cards for each in card.people)) if cards else None
+    seen = {f"{card.name} {survey}": people for card in cards for survey, people in card.people.items()}
+    trained = Trained(cards[0].scheme, seen) if cards else None
     surveys = _find(settings, settings.input, "input", trained.scheme.covariates if trained else settings.covariates)
     known = [survey.name for survey in surveys] + inputs.names(settings.career.pretrain or [])
     for name in settings.surveys:
@@ -105,11 +107,13 @@ def build_corpus(
     max_unknown: float,
     seed: int,
 ) -> Summary:
-    corpus = build(surveys, None, crosswalks, min_age, max_unknown, seed, scheme_of(panel), ())
+    corpus = build(surveys, None, crosswalks, min_age, max_unknown, seed, scheme_of(panel), {})
     # Or the model would be tested on people whom it has learnt.
-    is_shared = corpus.histories.signature.isin(panel.frame("histories", ["signature"]).signature)
+    own = panel.frame("histories")
+    both = corpus.histories.merge(own, on=["person_id", "year"])
+    is_shared = is_listed(corpus.histories, roster(own), in_doubt=(both.occupation_x == both.occupation_y).mean() > 0.5)
     rows = corpus.histories[~is_shared]
-    if rows.signature.nunique() < 2:
+    if rows.draw.nunique() < 2:
         raise UserError("career.pretrain holds hardly anyone who is not in input=. Give another corpus.")
     is_held_out = rows.draw <= rows.draw.drop_duplicates().quantile(_CORPUS_VALIDATION)
     work.write(

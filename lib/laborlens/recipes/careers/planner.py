@@ -30,6 +30,8 @@ class Planner:
 
     def model(self, name: ModelName, replicate: int | None = None, fold: Fold | None = None) -> Stage:
         settings = self.settings
+        if name == "llm_untuned" and not settings.llm.prompt_examples:
+            replicate = 0  # it sees nobody, so all replicates are one
         people = settings.train if replicate is None else settings.train.model_copy(update={"replicate": replicate})
         cohort = Cohort(people, settings.seed, fold)
         label = name + (f"-r{replicate}" if replicate else "") + (f"-fold{fold.number + 1}" if fold else "")

@@ -19,6 +19,7 @@ from laborlens.runtime.run import Run
 from laborlens.runtime.stage import Stage, Summary, in_order
 from laborlens.runtime.workspace import Workspace
 from laborlens.training import sweep, sweep_table
+from laborlens.training.sweep_table import Measured, Trial
 
 _EPOCHS = ("career.training.epochs", "llm.training.epochs")
 
@@ -56,7 +57,7 @@ def run_sweep(run: Run, settings: CareerSweepSettings) -> None:
     tests = {cell.test.key: cell.test for cell in finished}
     described = [
         {
-            "about": cell.point | {"model": cell.model},
+            "about": {"model": cell.model} | cell.point,
             "replicate": cell.replicate,
             "folder": f"stages/{cell.fit.key}",
             "test": cell.test.key,
@@ -80,14 +81,14 @@ def tabulate(
 
     trials = []
     for cell in cells:
-        metrics = []
+        metrics, tested_on = {}, ""
         if test := tests.get(cell["test"]):
-            metrics = scorecard(panels_by_test[cell["test"]], cell["people"].model_dump_json()).overall(
-                test.frame("scored")
-            )
+            panel, people = panels_by_test[cell["test"]], cell["people"].model_dump_json()
+            found, tested_on = scorecard(panel, people).statistics(test.frame("scored")), panel.folder.name + people
+            metrics = {name: Measured(values[0], values[1:], n) for name, (values, n) in found.items()}
             if (validated := test.facts["validation_perplexity"]) is not None:
-                metrics.append({"metric": "validation_perplexity", "value": validated})
-        trials.append(sweep_table.Trial(cell["about"], cell["replicate"], cell["folder"], metrics, cell["error"]))
+                metrics["validation_perplexity"] = Measured(validated)
+        trials.append(Trial(cell["about"], cell["replicate"], cell["folder"], metrics, tested_on, cell["error"]))
     table, listed = sweep_table.summarised(trials), sweep_table.listed(trials)
     work.write(sweep=table, trials=listed)
     work.publish("sweep")
@@ -106,10 +107,9 @@ def tabulate(
 def _points(settings: CareerSweepSettings) -> list[tuple[dict[str, str], CareerSweepSettings]]:
     points = []
     for values in settings.sweep.points():
-        for key in (
-            key for key in values if key.partition(".")[0] in ("out", "models", "sweep") or key == "train.replicate"
-        ):
-            raise UserError(f"sweep.grid cannot vary {key}. Use models=[a,b] and sweep.replicates=N.")
+        for key in values:
+            if key.partition(".")[0] in ("out", "models", "sweep") or key == "train.replicate":
+                raise UserError(f"sweep.grid cannot vary {key}. Use models=[a,b] and sweep.replicates=N.")
         for epochs in dict.fromkeys(settings.sweep.epochs) or [None]:
             shown = {key: str(value) for key, value in values.items()} | ({"epochs": str(epochs)} if epochs else {})
             points.append((shown, config.varied(settings, values | (dict.fromkeys(_EPOCHS, epochs) if epochs else {}))))
@@ -119,7 +119,7 @@ def _points(settings: CareerSweepSettings) -> list[tuple[dict[str, str], CareerS
 def _in_words(table: pd.DataFrame, keys: list[str]) -> list[str]:
     lines = []
     for values, rows in table.groupby(keys, sort=False):
-        name = " ".join([values[-1], *(f"{key}={value}" for key, value in zip(keys[:-1], values, strict=False))])
+        name = sweep_table.name_of(dict(zip(keys, values, strict=True)))
         by_metric = rows.set_index("metric")
         if "perplexity" in by_metric.index:
             row = by_metric.loc["perplexity"]

@@ -15,6 +15,7 @@ from laborlens.careers.settings import ModelName, PredictSettings, TestPeople
 from laborlens.recipes.careers.evaluation import unfamiliar_notes
 from laborlens.recipes.careers.panels import histories_of
 from laborlens.recipes.careers.planner import Planner
+from laborlens.runtime.errors import UserError
 from laborlens.runtime.ledger import Ledger
 from laborlens.runtime.output import Output
 from laborlens.runtime.stage import Stage, Summary
@@ -22,9 +23,14 @@ from laborlens.runtime.workspace import Shard, Workspace
 
 # Paths multiply the careers that a shard holds.
 _PATHS_PER_SHARD = 5000
+_EXPORT = "Too large for results/. Write it with: laborlens export DIR {0} {0}.parquet"
 
 
 def plan_predictions(planner: Planner, models: dict[str, Stage], settings: PredictSettings) -> Stage:
+    if settings.embeddings and settings.embeddings not in models:
+        raise UserError(f"predict.embeddings must name one of models=[{','.join(models)}].")
+    if not (settings.listed or settings.paths):
+        models = {name: model for name, model in models.items() if name == settings.embeddings}
     inferences = {name: planner.inference(name) for name in models}
     arguments = {"models": models, "inferences": inferences, "panel": planner.panel, "settings": settings}
     needs = {resource: amount for name in models for resource, amount in planner.needs(name).items()}
@@ -43,7 +49,7 @@ def predict(
         given, tables = (predictor, asked, card, settings), {}
         if settings.listed:
             tables["predictions"] = predictions.likeliest(*given)
-        if settings.embeddings:
+        if settings.embeddings == card.name:
             tables["history_embeddings"] = predictions.embeddings(*given)
         if settings.paths:
             tables["paths"] = predictions.paths(*given, seed)
@@ -63,6 +69,8 @@ def predict(
         notes += unfamiliar_notes(histories, card)
     for table in ["predictions"] * (settings.listed not in (0, "all")) + ["paths"] * bool(settings.paths):
         work.publish(table)
+    large = ["predictions"] * (settings.listed == "all") + ["history_embeddings"] * bool(settings.embeddings)
+    notes += [_EXPORT.format(table) for table in large]
     when = settings.year or "their next record"
     return Summary(
         f"{histories.person.nunique():,} people in {when}, by {', '.join(models)}", notes=list(dict.fromkeys(notes))
@@ -100,4 +108,5 @@ def cross_fit(
     return Summary(
         f"{len(histories):,} records, each by models that never saw its person",
         [Ledger("person-years", len(histories) * len(inferences), work.counts()["records"])],
+        notes=[_EXPORT.format("cross_fitted")],
     )

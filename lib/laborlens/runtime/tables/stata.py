@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -23,14 +24,21 @@ def read(source: Source) -> Iterator[Row]:
             label_sets = file.value_labels()
             # pandas has no public way to tell which set labels which variable.
             labels = {name: label_sets.get(used, {}) for name, used in zip(names, file._lbllist, strict=True)}
-            number = 0
-            for chunk in iter(lambda: file.read(1 + _CHUNK_CELLS // len(names)), None):
-                columns = [_cells(chunk[name], labels[name]) for name in names]
-                for cells in zip(*columns, strict=True):
-                    number += 1
-                    yield Row(f"row {number}", dict(zip(names, cells, strict=True)))
+            rows = (row for chunk in _chunks(file, 1 + _CHUNK_CELLS // len(names)) for row in _rows(chunk, labels))
+            for number, cells in enumerate(rows, 1):
+                yield Row(f"row {number}", dict(zip(names, cells, strict=True)))
     except (ValueError, struct.error):
         raise UserError(f"{source.name} is cut short or is not a Stata file. Copy or save it again.") from None
+
+
+def _chunks(file: Any, rows: int) -> Iterator[pd.DataFrame]:
+    with suppress(StopIteration):
+        while len(chunk := file.read(rows)):
+            yield chunk
+
+
+def _rows(chunk: pd.DataFrame, labels: dict[str, dict[Any, str]]) -> Iterator[tuple[Any, ...]]:
+    return zip(*(_cells(chunk[name], labels[name]) for name in labels), strict=True)
 
 
 def _cells(column: pd.Series, labels: dict[Any, str]) -> list[Any]:

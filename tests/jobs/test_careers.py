@@ -1,0 +1,184 @@
+import json
+import math
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import scripted
+import workers
+
+import laborlens
+from laborlens import cli
+from laborlens.careers import cohorts, settings
+from laborlens.careers.models import loading
+from laborlens.recipes.careers.panels import histories_of
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.pool import Pool, ScoringSettings
+
+MODELS = ["markov", "career", "embedding", "llm_untuned", "llm"]
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("careers")
+    workers.panel(250).to_csv(folder / "panel.csv", index=False)
+    workers.titles().to_csv(folder / "titles.csv", index=False)
+    # The corpus holds the panel's people too, without their first records.
+    corpus = workers.panel(300, seed=1).assign(person_id=lambda rows: "c" + rows.person_id)
+    pd.concat([workers.panel(250).groupby("person_id").tail(-1), corpus]).to_parquet(folder / "corpus.parquet")
+    workers.save_language_model(folder / "llama", style="sentencepiece", initializer_range=0.02)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def run(shared_ray, files):
+    career = {"width": 32, "layers": 1, "pretrain": files / "corpus.parquet", "training": {"epochs": 2}}
+    career["pretraining"] = {"batch_size": 16}
+    training = {"epochs": 3, "learning_rate": 0.01, "workers": 2, "zero": 3}
+    llm = {"model": files / "llama", "activation_checkpointing": True, "training": training, "sample": 50}
+    return laborlens.run(
+        "careers",
+        "cpu",
+        input=files / "panel.csv",
+        titles=files / "titles.csv",
+        out=files / "run",
+        models=MODELS,
+        career=career,
+        llm=llm | {"prompt_titles": True, "prompt_examples": 1},
+    )
+
+
+def results(run):
+    return json.loads((run.results / "careers.json").read_text())
+
+
+def test_every_model_is_trained_and_judged(run):
+    found = results(run)
+    models = found["models"]
+
+    assert list(models) == MODELS and {model["people"] for model in models.values()} == {50}
+    assert models["career"]["perplexity"] < models["markov"]["perplexity"] < len(workers.CODES)
+    assert models["llm"]["perplexity"] < models["llm_untuned"]["perplexity"] / 1000
+    assert models["llm"]["valid_mass"] > 0.3 > models["llm_untuned"]["valid_mass"]
+    assert (models["llm"]["perplexity_n"], models["llm"]["normalised_perplexity_n"]) == (
+        models["markov"]["records"],
+        50,
+    )
+    assert models["markov"]["subgroups"].keys() == {"gender", "education", "age", "transition"}
+    difference = found["differences"]["career - markov"]
+    assert difference["perplexity"] == pytest.approx(models["career"]["perplexity"] - models["markov"]["perplexity"])
+    assert 0 < difference["perplexity_se"] < models["markov"]["perplexity_se"]
+    assert found["stages"]["corpus"]["ledgers"][0]["dropped"] == {"person is in the input": len(run["histories"]) - 250}
+    assert {"calibration.svg", "career_metrics.csv", "template.txt"} <= {path.name for path in run.results.iterdir()}
+    assert not list(run.path.glob("stages/*/checkpoints"))
+
+
+def test_a_saved_language_model_scores_as_it_validated(run):
+    """Under ZeRO-3 on two ranks it was never whole, and it read tokens that another stage made."""
+    [folder] = run.path.glob("stages/llm-????????????/model")
+    model = loading.load(folder, loading.Inference("fp32", False, 0.0, Pool("cpu", ScoringSettings())))
+    people = cohorts.tested(histories_of(run.holder("histories")), settings.TestPeople(split="valid"))
+
+    perplexity = math.exp(-model.observed(people, np.arange(len(people))).mean())
+    assert perplexity == pytest.approx(results(run)["models"]["llm"]["validation_perplexity"], rel=1e-4)
+
+
+def test_trained_models_predict_new_histories(run, tmp_path):
+    new = workers.panel(5, seed=9).replace({"gender": {"female": "F"}})
+    new.drop_duplicates("person_id").to_csv(tmp_path / "new.csv")
+    asked = {"year": 2030, "top": 3, "embeddings": "llm", "paths": 4, "steps": 2}
+    used = laborlens.run(
+        "careers",
+        "cpu",
+        input=tmp_path / "new.csv",
+        trained=run.path,
+        models=["career", "llm"],
+        predict=asked,
+        out=tmp_path / "use",
+    )
+
+    assert used["predictions"].groupby(["model", "person_id"]).size().tolist() == [3] * 10
+    assert used["predictions"].rare_year.all() and set(used["paths"].year) == {2030, 2031}
+    assert used["history_embeddings"].e31.notna().tolist() == [True] * 5 and len(used["paths"]) == 2 * 5 * 4 * 2
+    assert "Training never saw: gender f" in " ".join(results(used)["stages"]["predict"]["notes"])
+    assert cli.main(["export", str(used.path), "predictions", str(tmp_path / "predictions.dta")]) == 0
+
+
+def test_analyses_of_trained_models_leave_out_the_people_they_learnt(run, files, tmp_path):
+    analysis = {
+        "history": [1, 50],
+        "shuffle": "gender",
+        "compound": 10,
+        "probe": "field",
+        "compare": ["career", "markov"],
+    }
+    renamed = tmp_path / "renamed.csv"
+    renamed.write_bytes((files / "panel.csv").read_bytes())
+    again = laborlens.run(
+        "careers",
+        "cpu",
+        input=renamed,
+        trained=run.path,
+        models=MODELS[:2],
+        analysis=analysis,
+        seed=7,
+        out=tmp_path / "again",
+    )
+    table = again["analyses"].query("records == 'all'").set_index(["model", "analysis"])
+
+    assert results(again)["models"]["career"]["perplexity"] == pytest.approx(
+        results(run)["models"]["career"]["perplexity"]
+    )
+    assert table.value["career", "shuffle"] > table.baseline["career", "shuffle"]
+    assert table.value["markov", "history"] == pytest.approx(table.baseline["markov", "history"])
+    assert table.n["career", "compound"] == 10 and table.value["career", "probe"] > 0.7
+    assert again["advantage"].quintile.tolist() == [1, 2, 3, 4, 5]
+    assert "No test record serves for history (last 50)." in results(again)["stages"]["analyses"]["notes"]
+
+
+def test_cross_fitting_gives_everyone_probabilities_from_a_model_that_never_saw_them(tmp_path):
+    panel = workers.panel(60)
+    # Only this person is ever a clown, so a model that had seen them would expect them to stay one.
+    panel.loc[panel.person_id == "1", "occupation"] = "clown"
+    panel.to_csv(tmp_path / "panel.csv")
+    table = laborlens.run(
+        "careers", "cpu", input=tmp_path / "panel.csv", models="markov", cross_fit=3, out=tmp_path / "run"
+    )["cross_fitted"]
+
+    assert len(table) == len(panel) and table.groupby("person_id").fold.nunique().max() == 1
+    np.testing.assert_allclose(table.filter(regex="^to_").sum(axis=1), 1, atol=1e-5)
+    stays = table.to_clown[table.person_id == "1"].iloc[1:]
+    others = table[table.p_move.notna() & (table.fold == table.fold[stays.index[0]])]
+    assert stays.max() < (1 - others.p_move).max()
+
+
+def test_a_dry_run_of_llama_2_tells_its_memory_and_then_that_it_is_gated(files, tmp_path, monkeypatch):
+    with scripted.gated_hub() as address:
+        monkeypatch.setenv("HF_ENDPOINT", address)
+        monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
+        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+        command = [sys.executable, "-c", "from laborlens.cli import main; exit(main())", "careers", "llama2-13b"]
+        command += [f"input={files / 'panel.csv'}", f"out={tmp_path / 'run'}"]
+        dry, real = (subprocess.run(command + more, capture_output=True, text=True) for more in (["--dry-run"], []))
+
+    assert re.search(r"About \d\d GB of memory per GPU.* 8 workers, ZeRO-3", dry.stdout), dry.stderr
+    assert all(
+        each.returncode == 2 and "is gated, and this account has no access" in each.stderr for each in (dry, real)
+    )
+    assert not real.stdout and not (tmp_path / "run").exists()
+
+
+def test_a_language_model_is_not_given_bare_codes(files, tmp_path):
+    with pytest.raises(UserError, match="needs the occupations' titles"):
+        laborlens.run(
+            "careers", "cpu", input=files / "panel.csv", models="llm", llm={"model": files / "llama"}, out=tmp_path
+        )
+
+
+def test_nlsy97_by_markov(real_data, tmp_path):
+    run = laborlens.run("careers", "cpu", input=real_data / "careers/nlsy97.csv.gz", models="markov", out=tmp_path)
+    markov = results(run)["models"]["markov"]
+    assert markov["records"] == 29_856 and markov["perplexity"] <= 13.7 and markov["papers_formula"]["mean_sum"] > 2
