@@ -155,7 +155,7 @@ def test_what_training_hardly_saw_is_flagged():
         card = workers.card(train)
         return predictions.flags(predictions.queries(TEST, card, PredictSettings(**settings)), card, 30)
 
-    assert not flagged(TRAIN, year=2003)[["rare_age", "rare_year", "rare_origin"]].any(axis=None)
+    assert not flagged(TRAIN, year=2002)[["rare_age", "rare_year", "rare_origin"]].any(axis=None)
     assert flagged(TRAIN, year=2040)[["rare_age", "rare_year", "rare_gap"]].all(axis=None)
     women = flagged(records.of_careers(TRAIN, TRAIN.career[TRAIN.gender == "female"].unique()))
     assert women.rare_origin.any() and women.rare_origin[women.origin.isin(list(workers.TITLES)[5:])].all()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from laborlens.careers.llm.network import Memory, read
+from laborlens.careers.llm.network import Memory, log_probabilities, read
 from laborlens.careers.llm.trie import Trie
 
 
@@ -20,8 +20,8 @@ class Branches:
     def __call__(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Attention's cost grows with the square of a pass, so a CPU takes the nodes a few branches at a time."""
         parts = [self._pass(part) for part in np.array_split(nodes, math.ceil(len(nodes) / self._nodes_per_pass))]
-        children, log_probabilities = zip(*parts, strict=True)
-        return np.concatenate(children), np.concatenate(log_probabilities)
+        children, steps = zip(*parts, strict=True)
+        return np.concatenate(children), np.concatenate(steps)
 
     def _pass(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         trie, device, dtype = self._trie, self._network.device, self._network.dtype
@@ -49,8 +49,7 @@ class Branches:
 def after(trie: Trie, nodes: np.ndarray, logits: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
     """The nodes' children, and their log-probabilities by the logits at each node."""
     children, parents = trie.children(nodes)
-    chosen = logits.log_softmax(-1, dtype=torch.float32)[parents, trie.token[children]]
-    return children, chosen.cpu().numpy()
+    return children, log_probabilities(logits, parents, trie.token[children])
 
 
 def _joined(first: Memory, second: Memory, columns: torch.Tensor) -> Memory:

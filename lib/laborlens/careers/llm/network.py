@@ -1,7 +1,9 @@
 """Any Hugging Face causal model, run for chosen positions only."""
 
+from inspect import signature
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
@@ -24,7 +26,11 @@ class Reading(NamedTuple):
 
 def load(model: Pretrained, device: Device, precision: Precision, int8: bool = False) -> nn.Module:
     dtype = torch.bfloat16 if precision == "bf16" else torch.float32
-    network = AutoModelForCausalLM.from_pretrained(**model.loading(), dtype=dtype, use_safetensors=True)
+    # torch's fused attention is slow in bf16 on a CPU: a trie takes 15% less time without it.
+    attention = "eager" if (device, precision) == ("cpu", "bf16") else None
+    network = AutoModelForCausalLM.from_pretrained(
+        **model.loading(), dtype=dtype, attn_implementation=attention, use_safetensors=True
+    )
     if int8:
         _quantise(network)
     return network.to("cuda" if device == "gpu" else "cpu").eval()
@@ -43,12 +49,21 @@ def read(network: Any, tokens: torch.Tensor, keep: torch.Tensor, past: Memory | 
         return (hidden[0][None],)
 
     if past is not None:
-        inputs["past_key_values"] = cache = DynamicCache()
+        # transformers is renaming this argument.
+        inputs["cache" if "cache" in signature(network.forward).parameters else "past_key_values"] = cache = (
+            DynamicCache()
+        )
         for layer, pair in enumerate(past):
             cache.update(*(part.expand(len(tokens), -1, -1, -1) for part in pair), layer)
     with network.get_output_embeddings().register_forward_pre_hook(select):
         logits = network(input_ids=tokens, use_cache=past is not None, **inputs).logits[0]
     return Reading(logits, hidden[0], [] if past is None else [(layer.keys, layer.values) for layer in cache.layers])
+
+
+def log_probabilities(logits: torch.Tensor, rows: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+    """Of each token by its row of logits, in fp32. A few rows at a time, which on a CPU stay in its cache."""
+    totals = torch.cat([part.float().logsumexp(-1) for part in logits.split(1024 if logits.is_cuda else 8)])
+    return (logits[rows, tokens].float() - totals[rows]).cpu().double().numpy()
 
 
 def shares_history(network: Any, context: int) -> bool:

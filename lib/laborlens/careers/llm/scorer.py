@@ -9,7 +9,7 @@ import torch
 from scipy.special import logsumexp
 
 from laborlens.careers.llm import branches
-from laborlens.careers.llm.network import Memory, Reading, read, shares_history
+from laborlens.careers.llm.network import Memory, Reading, log_probabilities, read, shares_history
 from laborlens.careers.llm.tokens import Encoder, Window
 from laborlens.careers.llm.trie import Trie
 from laborlens.careers.predictor import Distribution, Predictor
@@ -76,7 +76,7 @@ class LanguageModel(Predictor):
             places = [np.concatenate(list(map(np.arange, each.starts, each.ends))) for each in batch]
             logits = self._read([each.tokens for each in batch], [place - 1 for place in places]).logits
             targets = np.concatenate([np.take(each.tokens, place) for each, place in zip(batch, places, strict=True)])
-            steps = logits.log_softmax(-1, dtype=torch.float32)[np.arange(len(targets)), targets].cpu().double().numpy()
+            steps = log_probabilities(logits, np.arange(len(targets)), targets)
             lengths = np.concatenate([np.subtract(each.ends, each.starts) for each in batch])
             found |= dict(zip(_rows(batch), np.add.reduceat(steps, np.cumsum(lengths) - lengths), strict=True))
         return np.array([found[row] for row in sorted(found)])
