@@ -207,7 +207,7 @@ def test_careers_own_files(read, tmp_path):
 
 def test_a_wide_file_by_a_map_with_two_codings(read, tmp_path):
     rows = [(family, 1, 1 + family % 2, "010", 0 if family % 4 else 2, 1, 100, 3) for family in range(1, 21)]
-    rows[0] = (1, 1, 2, "999", 0, 3, 0, 7)
+    rows[0] = (1, 1, 2, "NA", 0, 3, 0, 7)
     pd.DataFrame(rows, columns=["FAM", "PN", "SEX", "V81", "V83", "S83", "V03", "S03"]).to_stata("wide.dta")
     (tmp_path / "walks").mkdir()
     (tmp_path / "walks/occ1970_occ1990dd.csv").write_text("occ,occ1990dd\n10,84\n2,95\n")

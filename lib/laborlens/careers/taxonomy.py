@@ -1,11 +1,13 @@
 """The occupations that a model chooses among: any list of codes and titles, and the states outside work."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.settings import Settings
@@ -69,7 +71,10 @@ class Taxonomy(Settings):
 
 
 def code_key(cell: str) -> str:
-    """Spreadsheets drop the zeros of 0110, and a column with gaps turns 275 into 275.0."""
+    """Spreadsheets drop the zeros of 0110, a column with gaps turns 275 into 275.0, and R writes 1e+05."""
+    cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
+    if re.fullmatch(r"-?\d(\.\d+)?[eE]\+\d\d", cell):
+        cell = str(float(cell))
     whole = re.fullmatch(r"(-?)0*(\d+)([.,]0+)?", cell)
     return whole[1] + whole[2] if whole else " ".join(cell.casefold().split())
 
@@ -84,9 +89,11 @@ def read(source: Source, encoding: str | None) -> Taxonomy:
     others = {name: () for name in header if name not in (*_TITLES.match(header).values(), "code", "title", "where")}
     rows = read_frame(source, Columns({**_TITLES.aliases, **others}, _TITLES.required), settings, coded=["code"])
     rows = rows.dropna(subset=["code", "title"]).drop_duplicates(["code", "title"])
+    if rows.empty:
+        raise UserError(f"{source.name} has no row with both a code and a title.")
     if len(twice := rows[rows.code.duplicated()]):
         raise UserError(f"{twice['where'].iloc[0]}: code {twice.code.iloc[0]} has a second title. Keep one.")
-    groups = {name: rows[name].astype(object).where(rows[name].notna(), None).tolist() for name in others}
+    groups = {name: [None if pd.isna(cell) else code_key(cell) for cell in rows[name]] for name in others}
     return _taxonomy(dict(zip(rows.code, rows.title, strict=True)), groups)
 
 

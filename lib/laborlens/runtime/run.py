@@ -92,7 +92,8 @@ class Run:
         return [stage for stage in self.stages.values() if self.is_finished(stage)]
 
     def publish(self, job: str) -> None:
-        findings, stages = {}, {}
+        findings: dict[str, Any] = {}
+        stages = {}
         names = Counter(stage.name for stage in self.stages.values())
         for stage in self.finished():
             manifest = self.output(stage).manifest

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
 
 @dataclass(frozen=True)
 class Measured:
     value: float
     # Over resamples of the test set, which are the same for all trials with that test set.
-    resamples: Sequence[float] = ()
+    resamples: ArrayLike = ()
     n: int | None = None
 
 
@@ -49,7 +50,8 @@ def summarised(trials: Sequence[Trial]) -> pd.DataFrame:
     groups: dict[str, list[Trial]] = {}
     for trial in trials:
         groups.setdefault(name_of(trial.about), []).append(trial)
-    rows, references = [], {}
+    rows = []
+    references: dict[tuple, tuple[str, pd.Series, pd.Series]] = {}
     for name, group in groups.items():
         for metric in dict.fromkeys(metric for trial in group for metric in trial.metrics):
             having = [trial for trial in group if metric in trial.metrics]

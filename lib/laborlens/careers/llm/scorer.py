@@ -40,7 +40,7 @@ class LanguageModel(Predictor):
     def embed(self, histories: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
         """The last layer at the token before the title."""
         windows = self.encoder.windows(histories, rows)
-        found = {}
+        found: dict[int, Any] = {}
         for batch in self._batches(windows):
             reading = self._read([each.tokens for each in batch], [np.subtract(each.starts, 1) for each in batch])
             found |= dict(zip(_rows(batch), reading.hidden.float().cpu().numpy(), strict=True))
@@ -71,7 +71,7 @@ class LanguageModel(Predictor):
     @torch.inference_mode()
     def _titles(self, windows: Sequence[Window]) -> np.ndarray:
         """The log-probability of each marked title, in order of row."""
-        found = {}
+        found: dict[int, Any] = {}
         for batch in self._batches(windows):
             places = [np.concatenate(list(map(np.arange, each.starts, each.ends))) for each in batch]
             logits = self._read([each.tokens for each in batch], [place - 1 for place in places]).logits
@@ -92,8 +92,8 @@ class LanguageModel(Predictor):
         keep = np.zeros(tokens.shape, bool)
         for line, wanted in zip(keep, places, strict=True):
             line[np.subtract(wanted, known)] = True
-        tensors = (torch.from_numpy(array).to(self.network.device) for array in (tokens, keep))
-        return read(self.network, *tensors, self._lead if remember or self._lead else None)
+        ids, kept = (torch.from_numpy(array).to(self.network.device) for array in (tokens, keep))
+        return read(self.network, ids, kept, self._lead if remember or self._lead else None)
 
 
 def _rows(windows: Sequence[Window]) -> list[int]:

@@ -50,16 +50,16 @@ class CareerTransformer(nn.Module):
         held = functional.one_hot(previous + 1, self.jobs.num_embeddings)[..., 1:].to(hidden.dtype)
         logits = self.move(hidden) @ jobs[1:].T + self.popularity
         if self.recall:
-            logits = logits + self._returns(hidden, held, causal)
+            logits = logits + _returns(*self.recall(hidden).chunk(2, -1), held, causal)
         stay = self.stay(hidden).masked_fill((previous < 0)[..., None], _NEVER)
         moved = functional.logsigmoid(-stay) + (logits + _NEVER * held).log_softmax(-1)
         return torch.where(held > 0, functional.logsigmoid(stay), moved), hidden
 
-    def _returns(self, hidden: torch.Tensor, held: torch.Tensor, causal: torch.Tensor) -> torch.Tensor:
-        """Each earlier record raises the odds of its own occupation, which rare ones could not learn one by one."""
-        queries, keys = self.recall(hidden).chunk(2, -1)
-        pull = (queries @ keys.transpose(1, 2) / hidden.shape[-1] ** 0.5).clamp(max=15) + causal
-        return torch.log1p(pull.exp() @ held)
+
+def _returns(queries: torch.Tensor, keys: torch.Tensor, held: torch.Tensor, causal: torch.Tensor) -> torch.Tensor:
+    """Each earlier record raises the odds of its own occupation, which rare ones could not learn one by one."""
+    pull = (queries @ keys.transpose(1, 2) / keys.shape[-1] ** 0.5).clamp(max=15) + causal
+    return torch.log1p(pull.exp() @ held)
 
 
 def inherited(weights: dict[str, torch.Tensor], earlier: Levels, levels: Levels) -> dict[str, torch.Tensor]:

@@ -58,8 +58,8 @@ class Survey:
 
     @property
     def columns(self) -> Columns:
-        own = {name: [] for name in self.covariates.names if name not in _ALIASES}
-        aliases = own | {name: spellings.split() for name, spellings in _ALIASES.items()}
+        own = {name: () for name in self.covariates.names if name not in _ALIASES}
+        aliases = {**own, **{name: spellings.split() for name, spellings in _ALIASES.items()}}
         return Columns(aliases, _REQUIRED, self.settings.columns.model_dump(exclude_none=True))
 
     def is_long(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
+from laborlens.careers.panel.values import stated
 from laborlens.careers.panel.wide_map import Rule, WideMap
 from laborlens.careers.taxonomy import code_key
 from laborlens.runtime.errors import UserError
@@ -16,6 +17,8 @@ from laborlens.runtime.tables.settings import ReadSettings
 
 # R00464.00  1979  OCCUPATION AT CURRENT JOB  CPSOCC70
 _SDF_LINE = re.compile(r"([A-Z]\d{5})\.(\d\d)\s+(\S+)\s+.*\s(\S+)\s*")
+# The column of each variable and wave. What does not change has no wave.
+Places = dict[tuple[str, int | None], str]
 
 
 class Variables:
@@ -28,8 +31,8 @@ class Variables:
             if named := re.fullmatch(r"(.+)_(\d{4}|XRND|\d\dSCRN)", name, re.IGNORECASE):
                 self._waves.setdefault(spelling(named[1]), {})[named[2].upper()] = name
         for line in text.lines(codebook, None) if codebook else ():
-            if (entry := _SDF_LINE.fullmatch(line)) and (name := self._columns.get(spelling(entry[1] + entry[2]))):
-                self._waves.setdefault(spelling(entry[4]), {}).setdefault(entry[3], name)
+            if (entry := _SDF_LINE.fullmatch(line)) and (column := self._columns.get(spelling(entry[1] + entry[2]))):
+                self._waves.setdefault(spelling(entry[4]), {}).setdefault(entry[3], column)
 
     def find(self, name: str, year: int | None = None) -> str | None:
         if spelling(name) in self._columns:
@@ -38,13 +41,14 @@ class Variables:
         return waves.get(str(year), waves.get("XRND")) if year else next(iter(waves.values()), None)
 
 
-def locate(source: Source, codebook: Source | None, plan: WideMap, settings: ReadSettings) -> tuple[dict, list[str]]:
-    """The column of each (variable, wave) that the map uses and the file has, and the optional ones that it lacks."""
+def locate(source: Source, codebook: Source | None, plan: WideMap, settings: ReadSettings) -> tuple[Places, list[str]]:
+    """Where the file has the variables that the map uses, and the optional ones that it lacks."""
     variables = Variables(checked_header(source, Columns({}, []), settings), codebook)
-    wanted = [(Rule(variable=name), {None: name}) for name in plan.person_id]
-    wanted += [(rule, {None: rule.variable}) for rules in plan.fixed.values() for rule in rules]
+    once = [Rule(variable=name) for name in plan.person_id] + [rule for rules in plan.fixed.values() for rule in rules]
+    wanted: list[tuple[Rule, dict[int | None, str]]] = [(rule, {None: str(rule.variable)}) for rule in once]
     wanted += [(rule, rule.by_wave(plan.waves)) for rules in plan.yearly.values() for rule in rules]
-    found, absent = {}, []
+    found: Places = {}
+    absent = []
     for rule, names in wanted:
         columns = {(name, year): variables.find(name, year) for year, name in names.items()}
         missing = [name for (name, _), column in columns.items() if not column]
@@ -58,19 +62,21 @@ def locate(source: Source, codebook: Source | None, plan: WideMap, settings: Rea
     return found, absent
 
 
-def read(source: Source, codebook: Source | None, plan: WideMap, settings: ReadSettings) -> tuple[pd.DataFrame, list]:
+def read(
+    source: Source, codebook: Source | None, plan: WideMap, settings: ReadSettings
+) -> tuple[pd.DataFrame, list[str]]:
     """A long table with a row for every person and wave, and the optional variables that the file lacks."""
     found, absent = locate(source, codebook, plan, settings)
     used = sorted(set(found.values()))
     table = read_frame(source, Columns(dict.fromkeys(used, ()), []), settings, coded=used)
-    cells = {key: each(table[column], code_key) for key, column in found.items()}
+    cells = {key: each(stated(table[column]), code_key) for key, column in found.items()}
 
     def column(rules: list[Rule], year: int | None) -> tuple[pd.Series, pd.Series]:
         """Each person's value from the first rule that decides it, and that rule's coding."""
         values = pd.Series(None, table.index, dtype="str")
         codings, undecided = values.copy(), values.isna()
         for rule in rules:
-            name = rule.by_wave(plan.waves).get(year) if year else rule.variable
+            name = rule.by_wave(plan.waves).get(year, "") if year else str(rule.variable)
             if (name, year) in cells:
                 decided, value = _applied(rule, cells[name, year], plan.missing)
                 values = values.mask(undecided & decided, value)

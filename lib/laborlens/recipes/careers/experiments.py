@@ -122,9 +122,11 @@ def conclude(
     bootstrap, rows, notes = Bootstrap(test, seed), [], []
     for name, output in probes.items():
         if "probes" in output.manifest["tables"]:
-            for about, scores in output.frame("probes").groupby(["analysis", "variant"], sort=False):
+            for (analysis, variant), scores in output.frame("probes").groupby(["analysis", "variant"], sort=False):
                 changed = test.record.map(scores.set_index("record").log_probability).to_numpy()
-                rows += [{"model": name} | row for row in _changes(bootstrap, test, *about, changed, plain[name])]
+                rows += [
+                    {"model": name} | row for row in _changes(bootstrap, test, analysis, variant, changed, plain[name])
+                ]
         if settings.probe:
             vectors = np.stack(output.frame("occupation_vectors").vector)
             found = analyses.probe(vectors, scheme.taxonomy.groups[settings.probe], seed)

@@ -102,10 +102,9 @@ class Planner:
         """Replicates and folds share them."""
         original = replace(cohort, settings=cohort.settings.model_copy(update={"replicate": 0}))
         arguments = {"panel": self.panel, "cohort": None if cohort.fold else original, "reader": self._reader}
-        arguments["inference"] = self.inference("embedding")
-        return Stage(
-            "embeddings" + "-all" * bool(cohort.fold), 1, language.embed_records, arguments, self.needs("embedding")
-        )
+        name = "embeddings-all" if cohort.fold else "embeddings"
+        scoring = {"inference": self.inference("embedding")}
+        return Stage(name, 1, language.embed_records, {**arguments, **scoring}, self.needs("embedding"))
 
     @cached_property
     def _reader(self) -> Reader:

@@ -36,7 +36,7 @@ def find(path: str, names: Sequence[str] | None) -> dict[str, Saved]:
             candidates.append(saved)
     if not candidates:
         raise UserError(f"trained={path} holds no career model. Give the out= folder of a run that trained one.")
-    known = [saved.card.name for saved in candidates]
+    known: list[str] = [saved.card.name for saved in candidates]
     for name in names or known:
         if name not in known:
             raise UserError(f"trained={path} has no model {name}. {suggestion(name, set(known))}")
