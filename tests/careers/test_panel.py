@@ -5,6 +5,7 @@ import pytest
 import workers
 
 import laborlens
+from laborlens.careers import taxonomy
 from laborlens.runtime.errors import UserError
 
 PANEL = workers.panel(40)
@@ -69,9 +70,8 @@ SAVED = {
 def test_a_panel_reads_the_same_however_it_was_saved(read, name):
     clean = read(PANEL)["histories"]
     SAVED[name](PANEL, name)
-    recode = {"occupation": {991: "unemployed", 992: "education"}}
 
-    pd.testing.assert_frame_equal(read(input=name, recode=recode)["histories"][COLUMNS], clean[COLUMNS])
+    pd.testing.assert_frame_equal(read(input=name)["histories"][COLUMNS], clean[COLUMNS])
     assert clean.occupation.tolist() == PANEL.occupation.tolist()
     assert clean.groupby("person_id").split.agg(set).astype(str).value_counts().tolist() == [28, 8, 4]
 
@@ -80,7 +80,39 @@ def test_statas_labels_serve_as_titles(read):
     as_stata(PANEL, "panel.dta")
     occupations = read(input="panel.dta", titles=None)["occupations"].set_index("code")
     assert occupations.title["84"] == "Physicians"
-    assert occupations.state.dropna().to_dict() == {"991": "unemployed", "992": "education"}
+    assert occupations.state.dropna().to_dict() == {"education": "education", "unemployed": "unemployed"}
+
+
+def test_statas_numbers_and_labels_both_serve(read):
+    as_stata(PANEL, "panel.dta")
+    run = read(input="panel.dta", recode={"gender": {0: "woman", "male": "man", 7: "other"}})
+    assert set(run["histories"].gender) == {"woman", "man"} and "recode.gender.7 matches nothing" in notes(run)
+
+    # As after `encode`: numbers in the order of the labels, which the titles file uses for other occupations.
+    jobs = PANEL[PANEL.occupation.isin(workers.TITLES)]
+    jobs.assign(occupation=jobs.occupation.map(workers.TITLES).astype("category")).to_stata("encoded.dta")
+    workers.titles().assign(code=range(10)).to_csv("numbered.csv", index=False)
+    found = read(input="encoded.dta", titles="numbered.csv")["histories"].occupation
+    assert found.tolist() == [str(list(workers.TITLES).index(code)) for code in jobs.occupation]
+
+
+@pytest.mark.parametrize(
+    ("titles", "states"),
+    [
+        (["Education", "Health", "Sales"], [None, None, None]),
+        (["Education", "Unemployed", "unemployed"], ["education", "unemployed", "unemployed"]),
+    ],
+)
+def test_states_outside_work_are_known_by_their_titles(titles, states):
+    assert taxonomy.of_data(dict(zip("123", titles, strict=True))).states == states
+
+
+def test_missing_codes_and_a_footer_do_not_stop_or_bend_a_panel(read):
+    table = PANEL.assign(age=PANEL.year - PANEL.birth_year).drop(columns="birth_year").astype(object)
+    table.loc[0, ["age", "gender"]] = 0, ".a"
+    table.loc[len(table)] = {"person_id": "Total", "year": "all"}
+    columns = ["birth_year", "gender"]
+    assert read(table)["histories"][columns].values.tolist() == PANEL[columns].values.tolist()
 
 
 def test_gaps_are_normal_and_every_row_is_accounted_for(read):
@@ -125,6 +157,7 @@ def test_a_trained_model_knows_its_people_in_a_later_extract_and_not_in_another_
     later = PANEL.groupby("person_id").tail(2)
 
     assert tested(later) == tested(later.drop(columns="birth_year")) == set(first.person_id[first.split == "test"])
+    assert len(tested(later.assign(person_id=later.person_id.str.zfill(6)))) == 8
     assert len(tested(workers.panel(40, seed=1, born=1960))) == 40
 
 
@@ -179,6 +212,8 @@ def test_files_are_not_mistaken_for_surveys_nor_surveys_for_files(read, tmp_path
         (PANEL, {"analysis.shuffle": "education"}, "no fixed covariate"),
         (PANEL, {"analysis.probe": "major"}, "It has: field"),
         (PANEL, {"analysis.shuffle": "region"}, "no fixed covariate"),
+        (PANEL.assign(w=None), {"columns.weight": "w"}, "are all missing"),
+        (PANEL, {"test.surveys": "psid"}, "no survey of the input"),
         (PANEL, {"min_age": 90}, "No record is left"),
         (PANEL, {"trained": "."}, "holds no career model"),
     ],

@@ -171,11 +171,26 @@ def test_a_dry_run_of_llama_2_tells_its_memory_and_then_that_it_is_gated(files, 
     assert not real.stdout and not (tmp_path / "run").exists()
 
 
-def test_a_language_model_is_not_given_bare_codes(files, tmp_path):
+def test_a_language_model_is_not_given_bare_codes(shared_ray, files, tmp_path):
     with pytest.raises(UserError, match="needs the occupations' titles"):
         laborlens.run(
             "careers", "cpu", input=files / "panel.csv", models="llm", llm={"model": files / "llama"}, out=tmp_path
         )
+
+
+@pytest.mark.parametrize(
+    ("sweep", "message"),
+    [
+        ({}, "Nothing to sweep"),
+        ({"grid": {"career.widht": [8, 16]}}, "Did you mean career.width"),
+        ({"grid": {"llm.training.epochs": [1, 2]}}, "would change the result of none"),
+        ({"grid": {"train.mix.psid": [0, 1]}}, "no survey of the input"),
+    ],
+)
+def test_a_sweep_that_cannot_work_runs_no_trial(shared_ray, files, tmp_path, sweep, message):
+    with pytest.raises(UserError, match=message):
+        laborlens.run("sweep", "cpu", input=files / "panel.csv", sweep=sweep, out=tmp_path)
+    assert not list(tmp_path.glob("stages/markov*"))
 
 
 def test_nlsy97_by_markov(real_data, tmp_path):

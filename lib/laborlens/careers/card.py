@@ -22,6 +22,7 @@ class Scheme(Settings):
 
     taxonomy: Taxonomy
     covariates: Covariates
+    min_age: int | None = None
 
 
 class Card(Settings):

@@ -91,7 +91,6 @@ def _check_surveys(names: Iterable[str], people: pd.DataFrame, key: str) -> None
 def _weighted(histories: pd.DataFrame, careers: np.ndarray, purpose: str) -> pd.DataFrame:
     chosen = records.of_careers(histories, careers)
     if not chosen.weight.sum():
-        raise UserError(
-            f"No people are left to {purpose} on. Give more, or check the split, the weights, train.* and test.*."
-        )
+        cure = "test.*, or use test.split=valid" if purpose == "test" else "train.*"
+        raise UserError(f"No people are left to {purpose} on. Check the split, the weights and {cure}.")
     return chosen.assign(weight=chosen.weight / chosen.weight.mean())

@@ -47,11 +47,20 @@ class Taxonomy(Settings):
 
     @cached_property
     def states(self) -> list[str | None]:
-        """For each occupation, the state outside work that it is, if any. "Education" may title a field of work."""
-        return [
-            state_of(code) or (None if spelling(title) in ("education", "school") else state_of(title))
-            for code, title in zip(self.codes, self.titles, strict=True)
+        """For each occupation, the state outside work that its code or title names, if any."""
+        titles = [title.removesuffix(f" ({code})") for code, title in zip(self.codes, self.titles, strict=True)]
+        states = [state_of(code) or state_of(title) for code, title in zip(self.codes, titles, strict=True)]
+        if any(
+            state not in (None, "education") and not state_of(code)
+            for code, state in zip(self.codes, states, strict=True)
+        ):
+            return states
+        # In a list that numbers no other state, "Education" is a field of work.
+        is_field = [
+            spelling(title) in ("education", "school") and not state_of(code)
+            for code, title in zip(self.codes, titles, strict=True)
         ]
+        return [None if field else state for field, state in zip(is_field, states, strict=True)]
 
     def in_state(self, *states: str) -> np.ndarray:
         return np.array([state in states for state in self.states])

@@ -60,6 +60,8 @@ class Run:
 
     def enrol(self, stages: Iterable[Stage]) -> None:
         """Make these stages part of the run, once it is sure that the cluster can serve them."""
+        if self.dry:
+            return
         new = {stage.key: stage for stage in stages if stage.key not in self.stages}
         for stage in new.values():
             if self.is_finished(stage):

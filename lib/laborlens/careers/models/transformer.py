@@ -50,7 +50,8 @@ class CareerTransformer(nn.Module):
         held = functional.one_hot(previous + 1, self.jobs.num_embeddings)[..., 1:].to(hidden.dtype)
         logits = self.move(hidden) @ jobs[1:].T + self.popularity
         if self.recall:
-            logits = logits + _returns(*self.recall(hidden).chunk(2, -1), held, causal)
+            queries, keys = self.recall(hidden).chunk(2, -1)
+            logits = logits + _returns(queries, keys, held, causal)
         stay = self.stay(hidden).masked_fill((previous < 0)[..., None], _NEVER)
         moved = functional.logsigmoid(-stay) + (logits + _NEVER * held).log_softmax(-1)
         return torch.where(held > 0, functional.logsigmoid(stay), moved), hidden

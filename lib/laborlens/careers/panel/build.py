@@ -16,7 +16,7 @@ from laborlens.runtime.ledger import Ledger, Sieve
 from laborlens.runtime.sources import Source
 from laborlens.runtime.tables.frames import each
 
-_OPTIONAL = ["title", "occupation_label", "split", "weight", "age", *USUAL_FIXED, *USUAL_YEARLY]
+_OPTIONAL = ["title", "occupation_alias", "split", "weight", "age", *USUAL_FIXED, *USUAL_YEARLY]
 _KEPT = ["survey", "person_id", "year", "occupation", "split", "birth_year", "weight", "draw"]
 _NAMED = 8
 
@@ -56,7 +56,7 @@ def build(
 
     codes = crosswalks.harmonised(sieve.rows, links)
     taxonomy = scheme.taxonomy if scheme else _taxonomy(sieve.rows, codes, titles)
-    found = each(codes, taxonomy.find)
+    found = _found(sieve.rows, codes, taxonomy) if titles or scheme else each(codes, taxonomy.find)
     rejects = _unknown(sieve.rows[found.isna()], codes)
     notes += _judge_unknown(rejects, len(found), max_unknown)
     sieve.rows = sieve.rows.assign(occupation=found)
@@ -74,31 +74,33 @@ def build(
         sieve.drop(sieve.rows.year - sieve.rows.birth_year < min_age, "under the minimum age")
         if sieve.rows.empty:
             raise UserError(f"No record is left at min_age={min_age}. Lower it, or check the years of birth.")
+    elif scheme and scheme.min_age:
+        sieve.drop(sieve.rows.year - sieve.rows.birth_year < scheme.min_age, "under the model's minimum age")
     rows, more = _weighted(sieve.rows)
     if not scheme:
         known = {kind: [name for name in names if rows[name].notna().any()] for kind, names in covariates}
-        scheme = Scheme(taxonomy=taxonomy, covariates=Covariates(**known))
+        scheme = Scheme(taxonomy=taxonomy, covariates=Covariates(**known), min_age=min_age)
     histories = rows[list(dict.fromkeys([*_KEPT, *scheme.covariates.names]))]
     return Panel(histories, scheme, rejects, sieve.ledger(), notes + more)
 
 
 def _typed(rows: pd.DataFrame, surveys: Sequence[Survey], is_lenient: bool) -> pd.DataFrame:
     covariates = surveys[0].covariates
-    asked = {name: "covariates" for name in covariates.names if name not in _OPTIONAL and not is_lenient}
-    asked |= {name: "recode" for survey in surveys for name in survey.settings.recode if name not in _OPTIONAL}
-    for name, key in asked.items():
-        if name not in rows and key == "covariates":
-            raise UserError(f"covariates names {name}, and no input has such a column.")
-        if name not in rows and not is_lenient:
-            raise UserError(f"recode.{name} names no column that is used. {suggestion(name, rows.columns)}")
+    stated = [name for kind in covariates.model_fields_set for name in getattr(covariates, kind)]
+    recoded = [name for survey in surveys for name in survey.settings.recode if name not in _OPTIONAL]
+    for name in () if is_lenient else (*stated, *recoded):
+        if name not in rows and not (name == "birth_year" and "age" in rows):
+            used = [column for column in rows if column not in ("file", "where") and not column.endswith("_alias")]
+            key = "covariates" if name in stated else "recode"
+            raise UserError(f"{key} names {name}, which is no column that is read. {suggestion(name, used)}")
     rows = rows.reindex(columns=rows.columns.union([*_OPTIONAL, *covariates.names], sort=False).unique()).astype("str")
-    # A footer or a row of totals has no occupation, and need not have a readable year.
-    rows = rows.assign(person_id=values.ids(rows.person_id), occupation=values.stated(rows.occupation))
-    year = values.years(rows.assign(year=rows.year.where(rows.person_id.notna())), "year")
-    age = each(values.categories(rows.age), lambda cell: cell if cell[0].isdigit() else None)
-    born = values.years(rows, "birth_year", survey_codes=True)
+    # Surveys number the states outside work as they please, and Stata's labels tell which they are.
+    is_state = each(rows.occupation_alias, taxonomies.state_of).notna()
+    occupation = values.stated(rows.occupation.mask(is_state, rows.occupation_alias))
+    rows = rows.assign(person_id=values.ids(rows.person_id), occupation=occupation)
+    year, born = values.years(rows, "year"), values.years(rows, "birth_year", survey_codes=True)
     if born.isna().any():
-        born = born.fillna(year - values.amounts(rows.assign(age=age), "age").floordiv(1))
+        born = born.fillna(year - values.ages(rows))
     named = [name for name in covariates.names if name not in ("birth_year", "survey")]
     described = {name: values.categories(rows[name], keep_case=name in covariates.job) for name in named}
     weight = values.amounts(rows, "weight")
@@ -116,9 +118,17 @@ def _by_person(rows: pd.DataFrame, covariates: Covariates) -> pd.DataFrame:
 
 def _taxonomy(rows: pd.DataFrame, codes: pd.Series, titles: Taxonomy | None) -> Taxonomy:
     if titles is None:
-        named = rows.title.fillna(rows.occupation_label).where(codes == rows.occupation).groupby(codes).first()
+        named = rows.title.fillna(rows.occupation_alias).where(codes == rows.occupation).groupby(codes).first()
         titles = taxonomies.of_data({code: None if pd.isna(title) else title for code, title in named.items()})
     return taxonomies.with_states(titles, codes.dropna().unique())
+
+
+def _found(rows: pd.DataFrame, codes: pd.Series, taxonomy: Taxonomy) -> pd.Series:
+    """Where Stata labels name other occupations than their numbers do, as after `encode`, the labels count."""
+    labels = rows.occupation_alias.where(rows.coding.isna())
+    by_code, by_label = each(codes, taxonomy.find), each(labels, taxonomy.find)
+    is_at_odds = (by_code.notna() & by_label.notna() & (by_code != by_label)).groupby(rows.survey).transform("any")
+    return by_code.mask(is_at_odds & labels.notna()).fillna(by_label)
 
 
 def _unknown(rows: pd.DataFrame, codes: pd.Series) -> pd.DataFrame:
@@ -127,7 +137,8 @@ def _unknown(rows: pd.DataFrame, codes: pd.Series) -> pd.DataFrame:
             return cell[:40]
         return f"{cell[:40]} of {coding}" + (f" (occ1990dd {code})" if isinstance(code, str) else "")
 
-    names = list(map(reason, rows.occupation, rows.coding, codes[rows.index]))
+    cells = (rows.occupation + ' "' + rows.occupation_alias + '"').fillna(rows.occupation)
+    names = list(map(reason, cells, rows.coding, codes[rows.index]))
     return pd.DataFrame({"where": rows["where"], "reason": [f"unknown occupation code {name}" for name in names]})
 
 
@@ -141,7 +152,7 @@ def _judge_unknown(rejects: pd.DataFrame, rows: int, limit: float) -> list[str]:
     if len(rejects) > limit * rows:
         raise UserError(
             f"{len(rejects):,} of {rows:,} records have unknown occupation codes, such as {rejects['where'].iloc[0]}: "
-            f"{named}. Add them to titles=, set coding= or recode.occupation.CODE=NEW, or raise max_unknown."
+            f"{named}. Add them to titles=, set coding= or recode.occupation.CODE=null, or raise max_unknown."
         )
     return [f"Unknown occupation codes, left out and listed in the rejects table: {named}"]
 

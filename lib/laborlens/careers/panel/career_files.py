@@ -28,7 +28,7 @@ def read(sources: Sequence[Source], encoding: str | None) -> pd.DataFrame:
         table = pd.DataFrame({ending: _column(f"{split}.{ending}", lines[ending], lengths) for ending in lines})
         numbers = pd.Series(range(1, len(lengths) + 1)).repeat(lengths).astype("str").to_numpy()
         tables.append(table.assign(person_id=f"{split}-" + numbers, split=split, where=f"{split}.job, line " + numbers))
-    return pd.concat(tables, ignore_index=True).astype("str")
+    return pd.concat(tables, ignore_index=True).astype("str").rename(columns={"job": "occupation"})
 
 
 def _column(file: str, lines: list[list[str]], lengths: list[int]) -> list[str | None]:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from laborlens.careers.taxonomy import code_key
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.hashing import uniform
 from laborlens.runtime.tables.frames import each
@@ -10,7 +11,7 @@ from laborlens.runtime.tables.frames import each
 KEY = ["survey", "person_id"]
 # People's years of birth, by survey and id.
 Roster = dict[str, dict[str, int | None]]
-SHARES = {"train": 0.7, "valid": 0.1, "test": 0.2}
+_VALID_SHARE, _TEST_SHARE = 0.1, 0.2
 _LIST_SURVEYS = "If the files are different surveys, list them as input=[a,b]."
 
 
@@ -54,14 +55,19 @@ def roster(histories: pd.DataFrame) -> Roster:
 def is_listed(rows: pd.DataFrame, listed: Roster, in_doubt: bool) -> pd.Series:
     """Whose id is on the roster of the same survey, whatever the files are called.
 
-    Two surveys are the same if their shared ids mostly have the same years of birth. Without any, `in_doubt` decides.
+    Two surveys are the same if their shared ids mostly have the same years of birth. Failing that, `in_doubt` decides.
     """
-    found = pd.Series(False, rows.index)
+    found, ids = pd.Series(False, rows.index), each(rows.person_id, code_key)
     for _, survey in rows.groupby("survey"):
-        for births in listed.values():
-            apart = (survey.person_id.map(births).astype(float) - survey.birth_year).abs().dropna()
-            if (apart <= 1).mean() > 0.8 if len(apart) else in_doubt:
-                found[survey.index[survey.person_id.isin(list(births))]] = True
+        for people in listed.values():
+            births = {code_key(person): born for person, born in people.items()}
+            theirs = ids[survey.index].map(births).astype(float)
+            apart = (theirs - survey.birth_year).abs().dropna()
+            is_other = len(apart) > 0 and (apart <= 1).mean() <= 0.8
+            # Agreement proves nothing in a cohort that was born all at once.
+            is_same = len(apart) > 0 and theirs.max() - theirs.min() > 2
+            if not is_other and (is_same or in_doubt):
+                found[survey.index[ids[survey.index].isin(list(births))]] = True
     return found
 
 
@@ -84,8 +90,9 @@ def _of_survey(people: pd.DataFrame, is_trained: bool) -> pd.Series:
     if people.split.isna().all():
         if is_trained:
             return people.split.fillna("test")
-        place = (people.draw.rank(method="first") - 0.5) / len(people)
-        return pd.Series(np.array(list(SHARES))[np.searchsorted(np.cumsum(list(SHARES.values())), place)], people.index)
+        test, valid = (max(1, round(share * len(people))) for share in (_TEST_SHARE, _VALID_SHARE))
+        place = people.draw.rank(method="first", ascending=False)
+        return pd.Series(np.select([place <= test, place <= test + valid], ["test", "valid"], "train"), people.index)
     if len(lacking := people[people.split.isna()]):
         raise UserError(f"{lacking['where'].iloc[0]}: person {lacking.person_id.iloc[0]} has no split, and others do.")
     if is_trained or (people.split == "valid").any():

@@ -20,7 +20,7 @@ from laborlens.runtime.tables.settings import ReadSettings
 _ALIASES = {
     "person_id": "person pid individual_id respondent_id worker_id caseid pubid id",
     "year": "survey_year interview_year syear jahr date",
-    "occupation": "occ1990dd occupation_code occ_code occ job job_code beruf",
+    "occupation": "occ1990dd occupation_code occ_code occ job_code beruf",
     "title": "occupation_title job_title",
     "coding": "",
     "survey": "",
@@ -92,7 +92,10 @@ class Survey:
         rows = pd.concat([table.assign(file=file.name) for table, file in zip(tables, self.files, strict=False)])
         for column, changes in self.settings.recode.items():
             if column in rows:
-                rows[column] = _recoded(rows[column], changes)
+                unused = _recode(rows, column, changes)
+                notes += [f"recode.{column}.{old} matches nothing in {self.name}." for old in unused]
+        if self.settings.columns.weight and rows.weight.isna().all():
+            raise UserError(f"The weights of {self.name} are all missing. Check columns.weight.")
         stated = {"survey": self.name, "coding": self.settings.coding}
         rows = rows.reindex(columns=rows.columns.union(list(stated), sort=False)).astype("str")
         return rows.fillna({name: value for name, value in stated.items() if value}), notes
@@ -104,6 +107,14 @@ class Survey:
         return pd.DataFrame({ours: table[theirs] for ours, theirs in names.items()})
 
 
-def _recoded(cells: pd.Series, changes: Mapping[str, str | None]) -> pd.Series:
-    keyed = {code_key(old): new for old, new in changes.items()}
-    return each(cells, lambda cell: keyed.get(code_key(cell), cell))
+def _recode(rows: pd.DataFrame, column: str, changes: Mapping[str, str | None]) -> list[str]:
+    """In place. A labelled value answers to its number and its label. Returns the keys that matched nothing."""
+    names = [name for name in (column, f"{column}_alias") if name in rows]
+    keys = pd.DataFrame({name: each(rows[name], code_key) for name in names})
+    unused = []
+    for old, new in changes.items():
+        matches = (keys == code_key(old)).any(axis=1)
+        rows.loc[matches, names] = None
+        rows.loc[matches, column] = new
+        unused += [] if matches.any() else [old]
+    return unused

@@ -14,7 +14,7 @@ _SPLITS = {"train": "train|training", "valid": "valid|validation|val|dev", "test
 
 
 def stated(cells: pd.Series) -> pd.Series:
-    return each(cells, lambda cell: None if is_missing(cell) else cell)
+    return each(cells, lambda cell: None if _is_missing(cell) else cell)
 
 
 def ids(cells: pd.Series) -> pd.Series:
@@ -34,7 +34,16 @@ def years(rows: pd.DataFrame, name: str, survey_codes: bool = False) -> pd.Serie
     cells = stated(rows[name])
     if survey_codes:
         cells = cells.mask(each(cells, to_number, float) <= 0)
-    return _checked(rows, name, cells, each(cells, year, float), "a year of four digits, or a date")
+    # A footer or a wave that was missed has no occupation, and need not have a readable year.
+    needed = cells.where(rows.person_id.notna() & rows.occupation.notna())
+    return _checked(rows, name, needed, each(cells, year, float), "a year of four digits, or a date")
+
+
+def ages(rows: pd.DataFrame) -> pd.Series:
+    """In whole years. Zero and negative numbers are missing."""
+    cells = stated(rows.age)
+    numbers = _checked(rows, "age", cells.where(rows.occupation.notna()), _numbers(cells), "a number")
+    return numbers.where(numbers > 0).floordiv(1)
 
 
 def amounts(rows: pd.DataFrame, name: str) -> pd.Series:
@@ -53,11 +62,15 @@ def splits(rows: pd.DataFrame) -> pd.Series:
 
 def categories(cells: pd.Series, keep_case: bool = False) -> pd.Series:
     """One spelling for each value, on one line. "None" may be a degree, so it is kept."""
-    cells = each(cells, lambda cell: None if is_missing(cell) and cell.lower() != "none" else " ".join(cell.split()))
+    cells = each(cells, lambda cell: None if _is_missing(cell) and cell.lower() != "none" else " ".join(cell.split()))
     numbers = _numbers(cells)
     if numbers.notna().equals(cells.notna()):
         return each(numbers, to_text)
     return cells if keep_case else cells.str.lower()
+
+
+def _is_missing(cell: str) -> bool:
+    return is_missing(cell) or re.fullmatch(r"\.[a-z]", cell) is not None  # Stata's .a to .z
 
 
 def _numbers(cells: pd.Series) -> pd.Series:

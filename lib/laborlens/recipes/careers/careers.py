@@ -18,7 +18,7 @@ def run_careers(run: Run, settings: CareersSettings) -> None:
         name: planner.model(name) for name in settings.models
     }
     goals = [planner.panel, *models.values()]
-    if not (saved and settings.predict.is_wanted):
+    if evaluates := not (saved and settings.predict.is_wanted):
         tests = {name: evaluation.plan_test(planner, name, model) for name, model in models.items()}
         judging = {"panel": planner.panel, "tests": tests, "people": settings.test, "seed": settings.seed}
         goals.append(Stage("evaluate", 1, evaluation.evaluate, judging))
@@ -32,8 +32,11 @@ def run_careers(run: Run, settings: CareersSettings) -> None:
     if settings.predict.is_wanted:
         goals.append(uses.plan_predictions(planner, models, settings.predict))
     stages = in_order(goals)
+    run.enrol(stages)
+    run.execute([planner.panel])
+    panels.check_people(run, planner.panel, settings, trains=not saved, tests=evaluates)
     # Tokenising is quick, and finds what is wrong with a template before anything is trained.
-    run.execute(sorted(stages, key=lambda stage: not stage.name.startswith(("panel", "tokens"))))
+    run.execute(sorted(stages[1:], key=lambda stage: not stage.name.startswith("tokens")))
     if planner.refusal:
         raise planner.refusal
 

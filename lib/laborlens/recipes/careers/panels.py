@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from laborlens.careers import cohorts, taxonomy
 from laborlens.careers import histories as records
-from laborlens.careers import taxonomy
 from laborlens.careers.card import Card, Scheme
 from laborlens.careers.panel import inputs
 from laborlens.careers.panel.build import Panel, build
@@ -19,6 +19,7 @@ from laborlens.runtime.errors import UserError, suggestion
 from laborlens.runtime.hashing import digest
 from laborlens.runtime.ledger import Ledger
 from laborlens.runtime.output import Output
+from laborlens.runtime.run import Run
 from laborlens.runtime.sources import Source
 from laborlens.runtime.stage import Stage, Summary
 from laborlens.runtime.workspace import Workspace
@@ -85,6 +86,13 @@ def build_panel(
     people = panel.histories.drop_duplicates(["survey", "person_id"])
     splits = {split: int((people.split == split).sum()) for split in ("train", "valid", "test")}
     covariates = panel.scheme.covariates
+    states = ", ".join(named.title[named.state.notna()]) or "none"
+    notes = [f"Covariates: {', '.join(covariates.names) or 'none'}. States outside work: {states}"]
+    if trained and splits["train"]:
+        notes.append(
+            f"{splits['train']:,} people count as train and are not tested on, by their split or as the model knows "
+            "their ids. If they are other people, give them other ids."
+        )
     return Summary(
         f"{_size(panel)} ({', '.join(f'{split} {count:,}' for split, count in splits.items())}); "
         f"{len(occupations):,} occupations",
@@ -94,7 +102,7 @@ def build_panel(
             "surveys": people.survey.value_counts(sort=False).to_dict(),
             "covariates": covariates.identity(),
         },
-        [f"Covariates: {', '.join(covariates.names) or 'none'}", *_left_out(panel.ledger), *panel.notes],
+        [*notes, *_left_out(panel.ledger), *panel.notes],
     )
 
 
@@ -122,6 +130,18 @@ def build_corpus(
     dropped = corpus.ledger.dropped | {"person is in the input": int(is_shared.sum())}
     ledger = Ledger("person-years", corpus.ledger.rows_in, len(rows), dropped)
     return Summary(f"{len(rows):,} records to pre-train on", [ledger], notes=_left_out(ledger) + corpus.notes)
+
+
+def check_people(
+    run: Run, panel: Stage, settings: CareerModelSettings, trains: bool = True, tests: bool = True
+) -> None:
+    """As soon as the panel is there, so that no training is wasted."""
+    if run.is_finished(panel):
+        histories = histories_of(run.output(panel))
+        if trains:
+            cohorts.Cohort(settings.train, settings.seed).select(histories)
+        if tests:
+            cohorts.tested(histories, settings.test)
 
 
 def scheme_of(panel: Output) -> Scheme:

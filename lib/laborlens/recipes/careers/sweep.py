@@ -47,7 +47,13 @@ def run_sweep(run: Run, settings: CareerSweepSettings) -> None:
     for cell in cells:
         trials.setdefault(cell.fit.key, [cell.fit]).append(cell.test)
     memory = max(planner.memory(name) for _, planner in planners for name in settings.models)
+    _refuse_idle_axes(cells)
     shared = in_order(stage for cell in cells for stage in cell.fit.upstream)
+    run.enrol([*shared, *(stage for stages in trials.values() for stage in stages)])
+    run.execute(in_order(planner.panel for _, planner in planners))
+    for _, planner in planners:
+        panels.check_people(run, planner.panel, planner.settings)
+    shared = [stage for stage in shared if stage.name != "panel"]
     failures = sweep.run_trials(run, shared, trials, settings.sweep, memory)
     if refusal := next((planner.refusal for _, planner in planners if planner.refusal), None):
         raise refusal
@@ -114,6 +120,14 @@ def _points(settings: CareerSweepSettings) -> list[tuple[dict[str, str], CareerS
             shown = {key: str(value) for key, value in values.items()} | ({"epochs": str(epochs)} if epochs else {})
             points.append((shown, config.varied(settings, values | (dict.fromkeys(_EPOCHS, epochs) if epochs else {}))))
     return points
+
+
+def _refuse_idle_axes(cells: list[Cell]) -> None:
+    for key in cells[0].point:
+        values = {cell.point[key] for cell in cells}
+        outcomes = {frozenset(cell.test.key for cell in cells if cell.point[key] == value) for value in values}
+        if len(values) > 1 and len(outcomes) == 1:
+            raise UserError(f"Sweeping {key} would change the result of none of models=. Add the model that it is for.")
 
 
 def _in_words(table: pd.DataFrame, keys: list[str]) -> list[str]:

@@ -27,12 +27,12 @@ def checked_header(source: Source, columns: Columns, settings: ReadSettings) -> 
 def read_frame(source: Source, columns: Columns, settings: ReadSettings, coded: Collection[str] = ()) -> pd.DataFrame:
     """The columns that are there, under our names, and `where`. A row that cannot be read stops the job.
 
-    A value that Stata labels is read as its label. In a `coded` column it is its number, with the label in NAME_label.
+    A value that Stata labels is read as its label, or in a `coded` column as its number. The other is in NAME_alias.
     """
     names = columns.match(checked_header(source, columns, settings))
     fields = [(ours, theirs, ours in coded) for ours, theirs in names.items()]
     texts: dict[str, list[str | None]] = {name: [] for name in (*names, "where")}
-    labels: dict[str, dict[str, str]] = {}
+    aliases: dict[str, dict[str, str]] = {}
     for row in read_rows(source, columns, settings):
         if isinstance(row, Reject):
             raise UserError(f"{source.name}, {row.place}: {row.explanation()}")
@@ -41,13 +41,13 @@ def read_frame(source: Source, columns: Columns, settings: ReadSettings, coded: 
         texts["where"].append(f"{source.name}, {row.place}")
         for ours, theirs, is_coded in fields:
             cell = row.cells.get(theirs)
-            if is_coded and isinstance(cell, Labelled):
-                labels.setdefault(ours, {})[str(cell.code)] = str(cell)
-                cell = cell.code
+            if isinstance(cell, Labelled):
+                cell, alias = (str(cell.code), cell.strip()) if is_coded else (cell.strip(), str(cell.code))
+                aliases.setdefault(ours, {})[cell] = alias
             text = to_text(cell)
             texts[ours].append(text and sys.intern(str(text)))
     frame = pd.DataFrame(texts, dtype="str")
-    return frame.assign(**{f"{name}_label": frame[name].map(known) for name, known in labels.items()})
+    return frame.assign(**{f"{name}_alias": frame[name].map(known) for name, known in aliases.items()})
 
 
 def each(cells: pd.Series, convert: Callable[[Any], Any], dtype: Any = "str") -> pd.Series:
