@@ -11,7 +11,7 @@ from laborlens.careers.predictor import Distribution, Predictor, perplexity
 
 _FILE = "logit.safetensors"
 # From the strongest penalty, until validation gets worse.
-_INVERSE_PENALTIES = 10.0 ** np.arange(-3.5, 1, 0.5)
+_INVERSE_PENALTIES = 10.0 ** np.arange(-3, 1, 0.5)
 
 
 class EmbeddingLogit(Predictor):
@@ -36,13 +36,17 @@ def fit(
     seen, held_out = np.split(vectors.astype(np.float32), [len(train)])
     centre, spread = seen.mean(0), seen.std(0) + 1e-6
     pca = PCA(min(dimensions, *seen.shape), svd_solver="covariance_eigh").fit((seen - centre) / spread)
-    variances = pca.explained_variance_
-    projection = (pca.components_ / spread).T / np.sqrt(variances + 1e-4 * variances[0])
+    # Half-way to white, so that the penalty falls more on the faint components, which are mostly noise.
+    variances = pca.explained_variance_.clip(1e-12)
+    projection = (pca.components_ / spread).T / np.sqrt(np.sqrt(variances) * np.sqrt(variances).mean())
     # Half a record of each occupation at the centre, so that one that training lacks still has a probability.
     inputs = np.vstack([(seen - centre) @ projection, np.zeros((occupations, len(variances)), np.float32)])
     labels = np.concatenate([train.label, np.arange(occupations)])
     weights = np.concatenate([train.weight, np.full(occupations, 0.5)])
     model, least = LogisticRegression(warm_start=True, max_iter=300), np.inf
+    # From the occupations' frequencies, which the solver is slow to find by itself.
+    if occupations > 2:
+        model.coef_, model.intercept_ = np.zeros((occupations, len(variances))), np.log(np.bincount(labels, weights))
     for model.C in _INVERSE_PENALTIES:
         model.fit(inputs, labels, weights)
         # Of two classes, scikit-learn gives only the second's coefficients.

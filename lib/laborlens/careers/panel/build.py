@@ -7,7 +7,7 @@ import pandas as pd
 
 from laborlens.careers import taxonomy as taxonomies
 from laborlens.careers.card import Scheme
-from laborlens.careers.panel import crosswalks, people, values
+from laborlens.careers.panel import occupations, people, values
 from laborlens.careers.panel.settings import USUAL_FIXED, USUAL_YEARLY, Covariates
 from laborlens.careers.panel.surveys import Survey
 from laborlens.careers.taxonomy import Taxonomy
@@ -18,7 +18,6 @@ from laborlens.runtime.tables.frames import each
 
 _OPTIONAL = ["title", "occupation_alias", "split", "weight", "age", *USUAL_FIXED, *USUAL_YEARLY]
 _KEPT = ["survey", "person_id", "year", "occupation", "split", "birth_year", "weight", "draw"]
-_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -54,11 +53,8 @@ def build(
     sieve.drop(sieve.rows.occupation.isna(), "no occupation")
     people.refuse_duplicates(sieve.rows)
 
-    codes = crosswalks.harmonised(sieve.rows, links)
-    taxonomy = scheme.taxonomy if scheme else _taxonomy(sieve.rows, codes, titles)
-    found = _found(sieve.rows, codes, taxonomy) if titles or scheme else each(codes, taxonomy.find)
-    rejects = _unknown(sieve.rows[found.isna()], codes)
-    notes += _judge_unknown(rejects, len(found), max_unknown)
+    found, taxonomy, rejects = occupations.identify(sieve.rows, links, titles, scheme.taxonomy if scheme else None)
+    notes += occupations.judge_unknown(rejects, len(found), max_unknown)
     sieve.rows = sieve.rows.assign(occupation=found)
     sieve.drop(found.isna(), "unknown occupation code")
     if sieve.rows.empty:
@@ -71,11 +67,10 @@ def build(
         if sieve.rows.birth_year.isna().all():
             raise UserError("min_age needs a birth_year or age column. Name it with columns.birth_year=NAME.")
         sieve.drop(sieve.rows.birth_year.isna(), "age unknown")
-        sieve.drop(sieve.rows.year - sieve.rows.birth_year < min_age, "under the minimum age")
+    if least := scheme.min_age if scheme and min_age is None else min_age:
+        sieve.drop(sieve.rows.year - sieve.rows.birth_year < least, "under the minimum age")
         if sieve.rows.empty:
-            raise UserError(f"No record is left at min_age={min_age}. Lower it, or check the years of birth.")
-    elif scheme and scheme.min_age:
-        sieve.drop(sieve.rows.year - sieve.rows.birth_year < scheme.min_age, "under the model's minimum age")
+            raise UserError(f"No record is left at min_age={least}. Lower it, or check the years of birth.")
     rows, more = _weighted(sieve.rows)
     if not scheme:
         known = {kind: [name for name in names if rows[name].notna().any()] for kind, names in covariates}
@@ -114,47 +109,6 @@ def _by_person(rows: pd.DataFrame, covariates: Covariates) -> pd.DataFrame:
     fixed = list({*covariates.fixed, "birth_year"} - {"survey"})
     rows[fixed] = rows.groupby("person")[fixed].transform("first")
     return rows
-
-
-def _taxonomy(rows: pd.DataFrame, codes: pd.Series, titles: Taxonomy | None) -> Taxonomy:
-    if titles is None:
-        named = rows.title.fillna(rows.occupation_alias).where(codes == rows.occupation).groupby(codes).first()
-        titles = taxonomies.of_data({code: None if pd.isna(title) else title for code, title in named.items()})
-    return taxonomies.with_states(titles, codes.dropna().unique())
-
-
-def _found(rows: pd.DataFrame, codes: pd.Series, taxonomy: Taxonomy) -> pd.Series:
-    """Where Stata labels name other occupations than their numbers do, as after `encode`, the labels count."""
-    labels = rows.occupation_alias.where(rows.coding.isna())
-    by_code, by_label = each(codes, taxonomy.find), each(labels, taxonomy.find)
-    is_at_odds = (by_code.notna() & by_label.notna() & (by_code != by_label)).groupby(rows.survey).transform("any")
-    return by_code.mask(is_at_odds & labels.notna()).fillna(by_label)
-
-
-def _unknown(rows: pd.DataFrame, codes: pd.Series) -> pd.DataFrame:
-    def reason(cell: str, coding: object, code: object) -> str:
-        if not isinstance(coding, str) or code == cell:
-            return cell[:40]
-        return f"{cell[:40]} of {coding}" + (f" (occ1990dd {code})" if isinstance(code, str) else "")
-
-    cells = (rows.occupation + ' "' + rows.occupation_alias + '"').fillna(rows.occupation)
-    names = list(map(reason, cells, rows.coding, codes[rows.index]))
-    return pd.DataFrame({"where": rows["where"], "reason": [f"unknown occupation code {name}" for name in names]})
-
-
-def _judge_unknown(rejects: pd.DataFrame, rows: int, limit: float) -> list[str]:
-    """Every survey has a few stray codes. Many mean the wrong titles or coding."""
-    if rejects.empty:
-        return []
-    counts = rejects.reason.str.removeprefix("unknown occupation code ").value_counts()
-    named = ", ".join(f"{code} x{count:,}" for code, count in counts.head(_NAMED).items())
-    named += f" and {len(counts) - _NAMED:,} more" if len(counts) > _NAMED else ""
-    if len(rejects) > limit * rows:
-        raise UserError(
-            f"{len(rejects):,} of {rows:,} records have unknown occupation codes, such as {rejects['where'].iloc[0]}: "
-            f"{named}. Add them to titles=, set coding= or recode.occupation.CODE=null, or raise max_unknown."
-        )
-    return [f"Unknown occupation codes, left out and listed in the rejects table: {named}"]
 
 
 def _weighted(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
