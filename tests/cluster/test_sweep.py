@@ -1,4 +1,4 @@
-"""A bootstrap and an epoch sweep through `ray job submit`, with the driver killed half-way."""
+"""Sweeps through `ray job submit`."""
 
 import subprocess
 import time
@@ -51,3 +51,24 @@ def test_a_killed_sweep_goes_on_where_it_was(head, tmp_path, name):
         assert replicates.nunique() == 12 and table.training_se.tolist() == pytest.approx([replicates.std()])
     else:
         assert table.epochs.tolist() == ["1", "2", "3"] and table.value.is_monotonic_decreasing
+
+
+def test_trials_train_and_score_language_models_side_by_side(head, tmp_path):
+    workers.panel(100).to_csv(tmp_path / "panel.csv")
+    workers.save_language_model(tmp_path / "llama", initializer_range=0.02)
+    script = [
+        "jobs/sweep.py",
+        "cpu",
+        f"input={tmp_path / 'panel.csv'}",
+        f"out={tmp_path / 'run'}",
+        "sweep.replicates=1",
+    ]
+    script += ["models=llm_numeric", f"llm.model={tmp_path / 'llama'}", "llm.int8=true", "llm.prune=0.01"]
+    script += ["sweep.concurrent=2", "llm.training.learning_rate=0.01"]
+
+    job = subprocess.run(head.command(script), capture_output=True, text=True, timeout=400, **head.options)
+
+    assert job.returncode == 0 and "2 run, 0 reused, 0 failed" in job.stdout, job.stdout + job.stderr
+    trials = laborlens.open_run(tmp_path / "run")["trials"]
+    assert trials.perplexity.nunique() == 2 and (trials.skipped_mass <= 0.01).all()
+    assert " job_0" in (tmp_path / "run/results/template_numeric.txt").read_text()
