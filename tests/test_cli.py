@@ -87,6 +87,7 @@ def test_the_manual_names_only_settings_that_exist():
     text = "\n".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
     named = set(re.findall(rf"(?<![\w/.])(?:{sections})\.(?!csv|json|md|yaml|svg|py)[a-z_.]*[a-z]\b", text))
 
+    named -= {"train.job", "test.job"}  # CAREER's files
     # Below these, users choose the names.
     named = {key for key in named if not key.startswith(("sweep.grid.", "train.mix."))}
 

@@ -15,6 +15,7 @@ from laborlens.careers.panel.settings import Covariates
 from laborlens.careers.settings import TemplateSettings
 from laborlens.careers.taxonomy import STATES, Taxonomy
 from laborlens.runtime.models import pin
+from laborlens.runtime.schemas import conform
 
 TITLES = {
     "084": "Physicians",
@@ -96,6 +97,11 @@ def save_language_model(folder, architecture="llama", style="bytes", **changes):
 def language_model(model, text=None, device="cpu", precision="fp32", int8=False, budget=2048, prune=0.0):
     loaded = network.load(model, device, precision, int8)
     return LanguageModel(loaded, Encoder(model, text or wording()), budget, prune)
+
+
+def windows(encoder, histories):
+    """As the tokens stage stores them."""
+    return conform("tokens", pd.DataFrame(encoder.table(histories))).to_pandas()
 
 
 def _byte_level(texts):

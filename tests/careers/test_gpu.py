@@ -3,7 +3,6 @@
 import json
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 import workers
@@ -28,7 +27,7 @@ def least_loss(folder):
 
 def test_a_language_model_tuned_under_zero_3_scores_as_it_validated(one_gpu_rank, tmp_path):
     base = workers.save_language_model(tmp_path / "base", style="sentencepiece", initializer_range=0.02)
-    windows = pd.DataFrame(Encoder(base, workers.wording()).table(HISTORIES)).map(np.array).astype({"person": int})
+    windows = workers.windows(Encoder(base, workers.wording()), HISTORIES)
     task = finetuning.task(HISTORIES, HISTORIES, windows, base, True, True, "bf16")
 
     fit(task, TrainingSettings(epochs=8, batch_size=8, learning_rate=0.01, zero=3), "bf16", 0, UPath(tmp_path))

@@ -4,7 +4,7 @@ import torch
 import workers
 
 from laborlens.careers import histories as records
-from laborlens.careers.llm import memory, template
+from laborlens.careers.llm import finetuning, memory, template
 from laborlens.careers.llm.tokens import Encoder
 from laborlens.careers.llm.trie import Trie
 from laborlens.careers.panel.settings import Covariates
@@ -151,6 +151,25 @@ def test_a_career_longer_than_the_context_keeps_its_latest_records(llama):
         assert len(window.tokens) <= 64 and preamble == whole[0] and lines == whole[-len(lines) :]
     with pytest.raises(UserError, match=r"Raise llm\.context"):
         Encoder(llama, template.with_lead(wording, True, histories)).windows(histories, rows)
+
+
+@pytest.mark.parametrize("context", [512, 64])
+def test_fine_tuning_learns_from_the_titles_or_from_every_token(llama, context):
+    weighted = HISTORIES.assign(weight=1.0 + HISTORIES.position)
+    model = workers.language_model(llama, workers.wording(context))
+    windows = workers.windows(model.encoder, HISTORIES)
+
+    def loss(histories, all_tokens):
+        task = finetuning.task(histories, histories, windows, llama, all_tokens, False, "fp32")
+        total, count = task.loss(task.build(), task.train.batch(np.arange(len(task.train))))
+        return total.item(), count
+
+    texts = [torch.tensor(tokens).long()[None] for tokens in windows.tokens]
+    sums = [model.network(text, labels=text).loss.item() * (text.numel() - 1) for text in texts]
+    assert loss(HISTORIES, True) == pytest.approx((sum(sums), sum(text.numel() - 1 for text in texts)), rel=1e-4)
+    assert loss(weighted, False) == pytest.approx(
+        (-model.observed(HISTORIES, ROWS) @ weighted.weight, len(ROWS)), rel=1e-4
+    )
 
 
 def test_users_text_stays_text_and_follows_the_title(llama):
