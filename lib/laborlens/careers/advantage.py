@@ -65,6 +65,6 @@ def _features(test: pd.DataFrame, scheme: Scheme) -> pd.DataFrame:
     for name, groups in scheme.taxonomy.groups.items():
         numbers, _ = pd.factorize(pd.Series(groups))
         features[f"same_{name}"] = (numbers[origins] == numbers[labels]) & (numbers[labels] >= 0)
-    names = [name for name in (*scheme.covariates.fixed, *scheme.covariates.yearly) if name != "birth_year"]
+    names = scheme.covariates.categories
     levels = [pd.get_dummies(test[name], prefix=name) for name in names if test[name].nunique() <= 12]
     return pd.concat([pd.DataFrame(features), *levels], axis=1).dropna(axis=1, how="all")

@@ -27,14 +27,12 @@ def shuffled(histories: pd.DataFrame, names: Sequence[str], seed: int) -> pd.Dat
 
 def compound(predictor: Predictor, histories: pd.DataFrame, rows: np.ndarray, scheme: Scheme) -> np.ndarray:
     """For records two years after the one before: the log-probability by way of every occupation in between."""
-    found, occupations = [], np.arange(len(scheme.taxonomy))
+    found = []
     for row in rows:
         between = records.followed(histories, np.array([row - 1]), histories.year.iloc[row] - 1, scheme.covariates.job)
         first_step = predictor.distribution(between, records.last_rows(between)).probabilities[0]
         route = pd.concat([between, histories.iloc[[row]].assign(position=len(between))], ignore_index=True)
-        routes = records.of_careers(route, np.zeros_like(occupations))
-        ends = records.last_rows(routes)
-        routes.loc[ends - 1, "label"] = occupations
+        routes, ends = _after_each_occupation(route, scheme)
         found.append(np.log(first_step @ np.exp(predictor.observed(routes, ends))))
     return np.array(found)
 
@@ -44,10 +42,15 @@ def occupation_vectors(predictor: Predictor, histories: pd.DataFrame, scheme: Sc
     typical = (histories.year - histories.year.median()).abs().idxmin()
     person = records.up_to(histories, np.array([typical]), 0)
     person = records.followed(person.assign(**dict.fromkeys(scheme.covariates.job)), np.array([0]), person.year[0] + 1)
-    people = records.of_careers(person, np.zeros(len(scheme.taxonomy), int))
-    ends = records.last_rows(people)
-    people.loc[ends - 1, "label"] = np.arange(len(scheme.taxonomy))
-    return predictor.embed(people, ends)
+    return predictor.embed(*_after_each_occupation(person, scheme))
+
+
+def _after_each_occupation(career: pd.DataFrame, scheme: Scheme) -> tuple[pd.DataFrame, np.ndarray]:
+    """A copy of the career for each occupation, with that one in its last record but one. Also their last rows."""
+    copies = records.of_careers(career, np.zeros(len(scheme.taxonomy), int))
+    ends = records.last_rows(copies)
+    copies.loc[ends - 1, "label"] = np.arange(len(scheme.taxonomy))
+    return copies, ends
 
 
 def probed_groups(groups: Sequence[str | None]) -> pd.Series:

@@ -10,8 +10,7 @@ from laborlens.careers.panel.settings import Covariates
 from laborlens.careers.settings import ModelName
 from laborlens.careers.taxonomy import Taxonomy
 from laborlens.runtime import storage
-from laborlens.runtime.errors import UserError
-from laborlens.runtime.output import FORMAT_VERSION
+from laborlens.runtime.output import FORMAT_VERSION, read_versioned
 from laborlens.runtime.settings import Settings
 
 FILE = "card.json"
@@ -42,10 +41,7 @@ class Card(Settings):
 
     @classmethod
     def load(cls, folder: UPath) -> "Card":
-        plain = storage.read_json(folder / FILE)
-        if plain["format"] > FORMAT_VERSION:
-            raise UserError(f"{folder} was written by a newer laborlens. Upgrade to open it.")
-        return cls.model_validate(plain)
+        return cls.model_validate(read_versioned(folder, FILE))
 
 
 def circumstances(histories: pd.DataFrame, taxonomy: Taxonomy) -> pd.DataFrame:
@@ -57,7 +53,7 @@ def circumstances(histories: pd.DataFrame, taxonomy: Taxonomy) -> pd.DataFrame:
 
 def support(train: pd.DataFrame, scheme: Scheme) -> dict[str, dict[str, int]]:
     counted = dict(circumstances(train, scheme.taxonomy).items())
-    for name in (*scheme.covariates.fixed, *scheme.covariates.yearly):
-        if name != "birth_year" and train[name].nunique() <= 100:
+    for name in scheme.covariates.categories:
+        if train[name].nunique() <= 100:
             counted[f"covariate {name}"] = train[name]
     return {name: values.value_counts().to_dict() for name, values in counted.items()}

@@ -102,9 +102,7 @@ class Scorecard:
     def _subgroups(self) -> dict[str, pd.Series]:
         test, covariates = self._test, self._scheme.covariates
         origins = records.previous(test)
-        groups = {
-            name: test[name] for name in ("survey", *covariates.fixed, *covariates.yearly) if name != "birth_year"
-        }
+        groups = {name: test[name] for name in ("survey", *covariates.categories)}
         groups["age"] = pd.cut(records.ages(test), _AGES, right=False, labels=_AGE_BANDS).astype("str")
         groups["transition"] = pd.Series(np.select([origins < 0, origins == test.label], ["first", "stay"], "move"))
         return {name: values for name, values in groups.items() if 1 < values.nunique() <= _MOST_GROUPS}

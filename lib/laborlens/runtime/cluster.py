@@ -64,7 +64,6 @@ def connect(**embedded_options: Any) -> None:
         return
     # Workers need the user's model cache and credentials.
     runtime_env = {"env_vars": {"HOME": str(Path.home())}}
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     with loopback_environment():
         import ray
 
@@ -72,10 +71,14 @@ def connect(**embedded_options: Any) -> None:
             "local",
             include_dashboard=False,
             runtime_env=runtime_env,
-            object_store_memory=max(int(memory * _OBJECT_STORE_SHARE), 2**29),
+            object_store_memory=max(int(machine_memory() * _OBJECT_STORE_SHARE), 2**29),
             _node_ip_address="127.0.0.1",
             **embedded_options,
         )
+
+
+def machine_memory() -> int:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 def is_connected() -> bool:

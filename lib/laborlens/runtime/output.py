@@ -27,10 +27,7 @@ class Output:
 
     @cached_property
     def manifest(self) -> dict[str, Any]:
-        manifest = storage.read_json(self.folder / MANIFEST)
-        if manifest["format"] > FORMAT_VERSION:
-            raise UserError(f"{self.folder} was written by a newer laborlens. Upgrade to open it.")
-        return manifest
+        return read_versioned(self.folder, MANIFEST)
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -63,6 +60,13 @@ class Output:
     def __getstate__(self) -> dict[str, Any]:
         # The manifest lists every shard, and each task would carry a copy.
         return {"folder": self.folder}
+
+
+def read_versioned(folder: UPath, name: str) -> dict[str, Any]:
+    content = storage.read_json(folder / name)
+    if content["format"] > FORMAT_VERSION:
+        raise UserError(f"{folder} was written by a newer laborlens. Upgrade to open it.")
+    return content
 
 
 @lru_cache(maxsize=1)

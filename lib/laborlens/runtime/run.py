@@ -44,7 +44,7 @@ class Run:
         stages = list(stages)
         if self.dry:
             for stage in stages:
-                self.preview(stage)
+                self._preview(stage)
             return
         self.enrol(stages)
         for stage in stages:
@@ -83,7 +83,7 @@ class Run:
             summary = stage.compute(work, **self._arguments(stage))
         storage.write_json(work.folder / MANIFEST, self._manifest(stage, work, summary, time.monotonic() - started))
 
-    def preview(self, stage: Stage) -> None:
+    def _preview(self, stage: Stage) -> None:
         finished = self.is_finished(stage)
         self.terminal.stage(stage.name, "finished, would be reused" if finished else "would run", stage.key)
         if stage.preview and not finished:

@@ -1,8 +1,8 @@
 """How much memory one worker needs to fine-tune a model, from its shape alone."""
 
-import os
 from dataclasses import dataclass
 
+from laborlens.runtime.cluster import machine_memory
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.models import Pretrained
 from laborlens.runtime.settings import Device
@@ -72,7 +72,7 @@ def check_room(shape: Shape, settings: TrainingSettings, precision: Precision, d
 
     needs = estimate(shape, settings, precision, checkpointing=True, length=0)
     least = needs["weights"] + needs["gradients"] + needs["optimiser"]
-    room = torch.cuda.mem_get_info()[1] if device == "gpu" else os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    room = torch.cuda.mem_get_info()[1] if device == "gpu" else machine_memory()
     if least > room:
         raise UserError(
             f"Fine-tuning llm.model takes over {least / GB:.0f} GB in each worker, and this one has {room / GB:.0f}. "

@@ -50,6 +50,11 @@ class Covariates(Settings):
     def names(self) -> list[str]:
         return [*self.fixed, *self.yearly, *self.job]
 
+    @property
+    def categories(self) -> list[str]:
+        """Those that sort people into groups before the year's occupation is known."""
+        return [name for name in (*self.fixed, *self.yearly) if name != "birth_year"]
+
     @model_validator(mode="after")
     def _distinct(self) -> Self:
         for name in self.names:

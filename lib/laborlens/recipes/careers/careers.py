@@ -22,7 +22,7 @@ def run_careers(run: Run, settings: CareersSettings) -> None:
         tests = {name: evaluation.plan_test(planner, name, model) for name, model in models.items()}
         judging = {"panel": planner.panel, "tests": tests, "people": settings.test, "seed": settings.seed}
         goals.append(Stage("evaluate", 1, evaluation.evaluate, judging))
-        titles = None if saved else panels.titles_file(settings)
+        titles = planner.panel.arguments["titles"]
         listed = cards[0].scheme.taxonomy if saved else titles and taxonomy.read(titles, settings.read.encoding)
         covariates = cards[0].scheme.covariates if saved else settings.covariates
         experiments.check(settings.analysis, covariates.fixed, listed.groups if listed else {}, list(models))

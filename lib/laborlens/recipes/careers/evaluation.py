@@ -20,6 +20,7 @@ from laborlens.recipes.careers.planner import Planner
 from laborlens.runtime import storage
 from laborlens.runtime.ledger import Ledger
 from laborlens.runtime.output import Output
+from laborlens.runtime.schemas import SCHEMAS
 from laborlens.runtime.stage import Stage, Summary
 from laborlens.runtime.workspace import Shard, Workspace
 
@@ -96,9 +97,7 @@ def evaluate(work: Workspace, panel: Output, tests: dict[str, Output], people: T
         models[name] = _flat(overall) | tests[name].facts | _details(groups, calibration)
         work.save(name, Shard({"transitions": table.drop(columns="record").assign(model=name)}))
     differences = list(scorecard.differences(scores))
-    metrics = pd.DataFrame(rows + differences).reindex(
-        columns=["model", "versus", "by", "subgroup", "metric", "value", "se", "n"]
-    )
+    metrics = pd.DataFrame(rows + differences).reindex(columns=SCHEMAS["career_metrics"].names)
     work.write(career_metrics=metrics, calibration=pd.DataFrame(bins))
     work.publish("career_metrics")
     if bins:

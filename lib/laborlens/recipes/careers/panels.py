@@ -9,7 +9,7 @@ from laborlens.careers import cohorts, taxonomy
 from laborlens.careers import histories as records
 from laborlens.careers.card import Card, Scheme
 from laborlens.careers.panel import inputs
-from laborlens.careers.panel.build import Panel, build
+from laborlens.careers.panel.build import build
 from laborlens.careers.panel.people import Roster, is_listed, roster
 from laborlens.careers.panel.settings import Covariates
 from laborlens.careers.panel.surveys import Survey
@@ -47,7 +47,7 @@ def plan(settings: CareerModelSettings, cards: Sequence[Card] = ()) -> Stage:
     for name in settings.surveys:
         if name not in known:
             raise UserError(f"surveys.{name} names no input. {suggestion(name, known)}")
-    arguments = {"surveys": surveys, "titles": None if trained else titles_file(settings), "trained": trained}
+    arguments = {"surveys": surveys, "titles": None if trained else _titles_file(settings), "trained": trained}
     return Stage("panel", 1, build_panel, arguments | _rules(settings))
 
 
@@ -56,7 +56,7 @@ def plan_corpus(settings: CareerModelSettings, panel: Stage) -> Stage:
     return Stage("corpus", 1, build_corpus, {"surveys": surveys, "panel": panel} | _rules(settings))
 
 
-def titles_file(settings: CareerModelSettings) -> Source | None:
+def _titles_file(settings: CareerModelSettings) -> Source | None:
     if not settings.titles:
         return None
     [file, *others] = sources.find(settings.titles, "titles")
@@ -85,6 +85,9 @@ def build_panel(
     storage.write_bytes(work.folder / _SCHEME, panel.scheme.model_dump_json().encode())
     people = panel.histories.drop_duplicates(["survey", "person_id"])
     splits = {split: int((people.split == split).sum()) for split in ("train", "valid", "test")}
+    size = f"{len(panel.histories):,} records of {len(people):,} people"
+    if (pooled := people.survey.nunique()) > 1:
+        size += f" in {pooled} surveys"
     covariates = panel.scheme.covariates
     states = ", ".join(named.title[named.state.notna()]) or "none"
     notes = [f"Covariates: {', '.join(covariates.names) or 'none'}. States outside work: {states}"]
@@ -94,7 +97,7 @@ def build_panel(
             "their ids. If they are other people, give them other ids."
         )
     return Summary(
-        f"{_size(panel)} ({', '.join(f'{split} {count:,}' for split, count in splits.items())}); "
+        f"{size} ({', '.join(f'{split} {count:,}' for split, count in splits.items())}); "
         f"{len(occupations):,} occupations",
         [panel.ledger],
         {
@@ -165,11 +168,6 @@ def _rules(settings: CareerModelSettings) -> dict:
         "max_unknown": settings.max_unknown,
         "seed": settings.seed,
     }
-
-
-def _size(panel: Panel) -> str:
-    people, surveys = len(panel.histories.drop_duplicates(["survey", "person_id"])), panel.histories.survey.nunique()
-    return f"{len(panel.histories):,} records of {people:,} people" + (f" in {surveys} surveys" if surveys > 1 else "")
 
 
 def _left_out(ledger: Ledger) -> list[str]:

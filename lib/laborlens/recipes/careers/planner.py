@@ -61,8 +61,9 @@ class Planner:
         prune = 0.0 if name == "embedding" else settings.llm.prune
         return Inference(settings.precision, settings.llm.int8, prune, pool) if name in READS_TEXT else None
 
-    def needs(self, name: str) -> dict[str, float]:
-        return inference.pool.needs() if (inference := self.inference(name)) else {}
+    def needs(self, *names: str) -> dict[str, float]:
+        """To score with these models, one after another. Those that read text all use the same pool."""
+        return next((inference.pool.needs() for inference in map(self.inference, names) if inference), {})
 
     def memory(self, name: ModelName) -> float:
         """Roughly what one trial of this model takes of the nodes' own memory, in bytes."""

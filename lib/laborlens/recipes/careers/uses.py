@@ -33,8 +33,7 @@ def plan_predictions(planner: Planner, models: dict[str, Stage], settings: Predi
         models = {name: model for name, model in models.items() if name == settings.embeddings}
     inferences = {name: planner.inference(name) for name in models}
     arguments = {"models": models, "inferences": inferences, "panel": planner.panel, "settings": settings}
-    needs = {resource: amount for name in models for resource, amount in planner.needs(name).items()}
-    return Stage("predict", 1, predict, arguments | {"seed": planner.settings.seed}, needs)
+    return Stage("predict", 1, predict, arguments | {"seed": planner.settings.seed}, planner.needs(*models))
 
 
 def predict(
@@ -82,9 +81,8 @@ def plan_cross_fitting(planner: Planner, names: list[ModelName], count: int) -> 
         f"{name}-{number}": planner.model(name, fold=Fold(number, count)) for name in names for number in range(count)
     }
     inferences = {name: planner.inference(name) for name in names}
-    needs = {resource: amount for name in names for resource, amount in planner.needs(name).items()}
     arguments = {"models": models, "inferences": inferences, "panel": planner.panel, "count": count}
-    return Stage("cross-fit", 1, cross_fit, arguments, needs)
+    return Stage("cross-fit", 1, cross_fit, arguments, planner.needs(*names))
 
 
 def cross_fit(
