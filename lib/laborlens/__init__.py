@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any
 from laborlens.runtime.errors import UserError, suggestion
 
 if TYPE_CHECKING:
+    from laborlens.occupations.coder import Coder
     from laborlens.runtime.folder import RunFolder
     from laborlens.runtime.job import Job
 
-__all__ = ["UserError", "open_run", "run"]
+__all__ = ["UserError", "load_coder", "open_run", "run"]
 __version__ = "0.1.0.dev0"
 
-JOBS = ("demo", "ingest", "measure", "pipeline", "careers", "sweep")
+JOBS = ("demo", "ingest", "measure", "pipeline", "code", "careers", "sweep")
 
 
 def run(
@@ -34,10 +35,18 @@ def open_run(out: str | os.PathLike[str]) -> "RunFolder":
     return RunFolder.existing(os.fspath(out))
 
 
+def load_coder(out: str | os.PathLike[str]) -> "Coder":
+    """The occupation coder that an earlier run trained. Its `code` method takes a list of job titles."""
+    from laborlens.occupations import coder
+
+    return coder.Coder(coder.find(os.fspath(out)))
+
+
 def load_job(name: str) -> "Job[Any]":
     if name not in JOBS:
         raise UserError(f"Unknown job {name}. {suggestion(name, JOBS)}")
-    return import_module(f"laborlens.jobs.{name}").JOB
+    # A script named code.py would shadow the standard library's.
+    return import_module(f"laborlens.jobs.{'code_titles' if name == 'code' else name}").JOB
 
 
 def _with_paths_as_text(value: Any) -> Any:

@@ -7,6 +7,7 @@ import pyarrow as pa
 from laborlens.aife import calibration, index
 from laborlens.aife.distributed import score_shards
 from laborlens.recipes import census, distil, ingest
+from laborlens.recipes.coding import postings as occupations
 from laborlens.recipes.ingest import Plan
 from laborlens.recipes.settings import MeasureSettings
 from laborlens.runtime.ledger import Ledger, Sieve
@@ -29,6 +30,7 @@ def plan(settings: MeasureSettings) -> Plan:
     stages = ingest.plan(settings, required=[["text"], ["employer"], ["posted", "year"]])
     counting = {"dedupe": stages["dedupe"], "minimum": settings.min_postings, "stated": settings.whole_years}
     stages["census"] = Stage("census", 1, census.count_firms, counting | {"seed": settings.seed})
+    stages |= occupations.plan(settings.occupations, stages["dedupe"], pool, settings.seed)
     stages |= distil.plan(settings, stages, pool)
     scoring = {"dedupe": stages["dedupe"], "student": stages["student"], "precision": settings.precision}
     stages["score"] = Stage("score", 1, score_postings, scoring | {"pool": Resource(pool)}, pool.needs())

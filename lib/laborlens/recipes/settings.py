@@ -1,8 +1,8 @@
 """Each job's settings, composed of those of the subjects that it uses."""
 
-from typing import Self, get_args
+from typing import Any, Self, get_args
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from laborlens.aife.settings import StudentSettings, TeacherSettings
 from laborlens.careers.panel.settings import Covariates, SurveySettings
@@ -19,6 +19,7 @@ from laborlens.careers.settings import (
 )
 from laborlens.causal.settings import EffectSettings
 from laborlens.forecast.settings import ForecastSettings, IndicatorSettings, WarningSettings
+from laborlens.occupations import settings as coding
 from laborlens.postings.settings import ColumnSettings, DedupeSettings, EmployerSettings
 from laborlens.runtime.pool import ScoringSettings
 from laborlens.runtime.settings import Device, JobSettings, Listed, Settings, setting
@@ -54,6 +55,7 @@ class MeasureSettings(IngestSettings):
     whole_years: tuple[int, int] | None = setting(None, "[first,last] whole year; by default found from the dates")
     min_postings: MinPostings = MinPostings()
     student: StudentSettings = StudentSettings()
+    occupations: coding.PostingCoderSettings = coding.PostingCoderSettings()
     scoring: ScoringSettings = ScoringSettings()
 
 
@@ -68,6 +70,40 @@ class DemoSettings(PipelineSettings):
     out: str = setting("runs/demo", "run folder, or an object-store URL", min_length=1)
     input: None = setting(None, "the demo makes its own")  # type: ignore[assignment]
     economy: EconomySettings = EconomySettings()
+
+
+class CodeSettings(coding.CoderSettings, JobSettings):
+    input: Listed[str] = setting(..., "answers: a file, folder, glob or URL", min_length=1)
+    columns: coding.AnswerColumns = coding.AnswerColumns()
+    read: ReadSettings = ReadSettings()
+    digits: str = setting("all", "a prefix or a subset of the code's digits, such as 1-3 or 1-3,5")
+    accuracy: float = setting(0.9, "wanted of the automatic codes; the rest is flagged for review", gt=0, lt=1)
+    crosswalks: Listed[str] = setting([], "files that lead from the taxonomy to another scheme")
+    to: str | None = setting(None, "that scheme, such as isco08 or occ1990dd; by default the last one")
+    join: Listed[str] = setting(
+        [], "tables of values by code, such as ISEI; by the other scheme's code if there is one"
+    )
+    models: Listed[coding.ModelName] = setting(
+        ["default"], f"any of {', '.join(get_args(coding.ModelName))}; the first gives the codes", min_length=1
+    )
+    finetune: coding.FineTuningSettings = coding.FineTuningSettings()
+    boosting: coding.BoostingSettings = coding.BoostingSettings()
+    device: Device = setting("gpu", "gpu or cpu; by default gpu where there is one")
+    precision: Precision = setting("bf16", "bf16 or fp32, in fine-tuning")
+    scoring: ScoringSettings = ScoringSettings()
+
+    @field_validator("digits", mode="before")
+    @classmethod
+    def _as_text(cls, digits: Any) -> str:
+        return ",".join(map(str, digits)) if isinstance(digits, list) else str(digits or "all")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.coder and self.models != ["default"]:
+            raise ValueError("A saved coder is of one model already. Leave out models= or coder=.")
+        if self.to and not self.crosswalks:
+            raise ValueError(f"to={self.to} needs the files that lead there: add crosswalks=FILE.")
+        return self
 
 
 class CareerModelSettings(SurveySettings, JobSettings):

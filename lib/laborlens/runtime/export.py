@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from typing import IO
+from typing import IO, Any
 
 import pandas as pd
 import pyarrow as pa
@@ -14,7 +14,7 @@ from upath import UPath
 from laborlens.runtime import storage
 from laborlens.runtime.errors import UserError
 
-_EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_575, 32_767
+EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_575, 32_767
 _STATA_NAME, _STATA_FIXED_STRING = 32, 244
 
 Tables = Iterable[pa.Table]
@@ -43,9 +43,13 @@ def _parquet(tables: Tables, file: IO[bytes]) -> None:
 
 def _csv(tables: Tables, file: IO[bytes]) -> None:
     for number, table in enumerate(map(_flat, tables)):
-        columns = [_defused(column) if pa.types.is_string(column.type) else column for column in table.columns]
+        columns = [_defused(column) if _is_text(column) else column for column in table.columns]
         names = _defused(pa.array(table.column_names)).to_pylist()
         pyarrow.csv.write_csv(pa.table(columns, names), file, pyarrow.csv.WriteOptions(include_header=number == 0))
+
+
+def _is_text(column: pa.ChunkedArray) -> bool:
+    return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
 
 
 def _defused(texts: pa.Array) -> pa.Array:
@@ -65,16 +69,27 @@ def _xlsx(tables: Tables, file: IO[bytes]) -> None:
         sheet.freeze_panes(1, 0)
         line = 0
         for table in map(_flat, tables):
-            if line + table.num_rows > _EXCEL_ROWS:
-                raise UserError(f"Excel holds {_EXCEL_ROWS:,} rows, and the table has more. Use .parquet or .csv.")
+            if line + table.num_rows > EXCEL_ROWS:
+                raise UserError(f"Excel holds {EXCEL_ROWS:,} rows, and the table has more. Use .parquet or .csv.")
             if line == 0:
-                sheet.write_row(0, 0, table.column_names)
+                _lay_out(book, sheet, table)
             for row in table.to_pylist():
                 line += 1
                 if sheet.write_row(line, 0, row.values()):
                     raise UserError(
                         f"Row {line} has a text over Excel's {_EXCEL_CHARACTERS:,} characters. Use .parquet or .csv."
                     )
+
+
+def _lay_out(book: Any, sheet: Any, table: pa.Table) -> None:
+    """Columns of text are formatted as such, so that a code typed into one keeps its zeros and is no date."""
+    as_text = book.add_format({"num_format": "@"})
+    for number, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
+        longest = pc.max(pc.utf8_length(column)).as_py() if _is_text(column) else None
+        sheet.set_column(
+            number, number, min(50, 2 + max(10, len(name), longest or 0)), as_text if _is_text(column) else None
+        )
+    sheet.write_row(0, 0, table.column_names, book.add_format({"bold": True}))
 
 
 def _stata(tables: Tables, file: IO[bytes]) -> None:

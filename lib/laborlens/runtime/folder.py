@@ -16,6 +16,7 @@ from laborlens.runtime.stage import Stage
 _INTERNAL = {
     *("records", "spellings", "activity", "candidates", "held_out", "checks", "frontiers", "embedding_sample"),
     *("corpus", "tokens", "record_embeddings", "scored", "probes", "occupation_vectors"),
+    *("inputs", "answers", "distinct_answers", "suggestions", "by_code", "asked_titles", "coded_titles"),
 }
 
 

@@ -44,6 +44,7 @@ _HISTORIES = [
 _CHANCES = _columns(_REAL, "probability", "p_move", "p_unemployed", "p_not_working", "valid_mass", "skipped_mass")
 _MODEL = pa.field("model", _TEXT)
 _ASKED = [pa.field("origin", _TEXT), *_columns(pa.bool_(), "rare_age", "rare_year", "rare_gap", "rare_origin")]
+_CODED = [*_columns(_TEXT, "code", "label"), pa.field("confidence", _REAL), pa.field("reason", _TEXT)]
 _TOKENS = pa.list_(pa.int32())
 
 SCHEMAS = {
@@ -160,6 +161,37 @@ SCHEMAS = {
             *_columns(_REAL, "difference", "difference_test_se", "difference_training_se"),
             pa.field("folder", _TEXT),
         ],
+        "taxonomy": [*_columns(_TEXT, "code", "title"), pa.field("is_group", pa.bool_())],
+        "examples": _columns(_TEXT, "text", "tasks", "key", "code", "origin"),
+        "unknown_codes": _columns(_TEXT, "where", "reason"),
+        # These have the user's columns first.
+        **{name: [] for name in ("inputs", "codes", "review")},
+        "answers": [
+            *_columns(_WHOLE, "row", "question", "answer"),
+            *_columns(_TEXT, "text", "tasks", "code", "where"),
+            pa.field("has_code", pa.bool_()),
+        ],
+        "distinct_answers": [pa.field("answer", _WHOLE), *_columns(_TEXT, "text", "tasks")],
+        "suggestions": [pa.field("answer", _WHOLE), pa.field("digits", _TEXT), *_CODED],
+        "crosswalk": [*_columns(_TEXT, "code", "target"), pa.field("weight", _REAL)],
+        "by_code": _columns(_TEXT, "code"),
+        "agreement": [
+            *_columns(_TEXT, "model", "column", "digits", "titles"),
+            pa.field("n", _WHOLE),
+            *_columns(_REAL, "accuracy", "se", "top_3", "kappa", "confidence"),
+        ],
+        "coverage": [
+            *_columns(_TEXT, "model", "digits"),
+            *_columns(_REAL, "share_coded", "threshold", "accuracy", "confidence"),
+        ],
+        "confusions": [
+            *_columns(_TEXT, "model", "digits", "true_code", "true_label", "code", "label"),
+            pa.field("n", _WHOLE),
+            pa.field("example", _TEXT),
+        ],
+        "asked_titles": _columns(_TEXT, "title", "shard"),
+        "coded_titles": [pa.field("title", _TEXT), *_CODED],
+        "posting_codes": [*_SCORED[:4], pa.field("title", _TEXT), *_CODED],
         "trials": [_MODEL, pa.field("replicate", _WHOLE), *_columns(_TEXT, "folder", "error")],
     }.items()
 }
@@ -169,6 +201,8 @@ def conform(name: str, rows: pa.Table | pd.DataFrame) -> pa.Table:
     """The declared columns with their types, then any others. A missing column is a bug, and raises."""
     table = pa.Table.from_pandas(rows, preserve_index=False) if isinstance(rows, pd.DataFrame) else rows
     schema = SCHEMAS[name]
+    if not schema.names:
+        return table.replace_schema_metadata()
     if not table.num_rows:
         declared = schema.empty_table()
     else:

@@ -20,6 +20,8 @@ class Columns:
     required: Sequence[Sequence[str]]
     # The user's `columns.NAME=THEIRS`. None where the job offers no such setting for this file.
     mapped: Mapping[str, str] | None = field(default=None)
+    # For a table in which a row with nothing in it still stands for someone.
+    keeps_blank_rows: bool = False
 
     def match(self, header: Iterable[str]) -> dict[str, str]:
         """Their name for each of ours that is there."""

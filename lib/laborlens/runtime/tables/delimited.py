@@ -13,6 +13,7 @@ from laborlens.runtime.tables.grid import HEAD_ROWS, Header, find_header
 from laborlens.runtime.tables.rows import Reject, Row
 
 _SEPARATORS = ",;\t|"
+_NO_SEPARATOR = "\x1f"
 _MAX_CELL = 2**24
 
 
@@ -26,7 +27,7 @@ def read(source: Source, columns: Columns, encoding: str | None) -> Iterator[Row
         return
     if first.error or first.is_undecodable:
         raise UserError(f"{source.name} has no readable header on {first.place}. Save it again as CSV in UTF-8.")
-    header = Header(first.cells)
+    header = Header(first.cells, columns.keeps_blank_rows)
     widths = {len(first.cells)}
     damaged = False
     for record in _without_stray_quotes(records, len(first.cells)) if separator == "\t" else records:
@@ -93,8 +94,10 @@ def _layout(head: list[str], columns: Columns) -> tuple[str, int]:
         starts, rows = _rows(head, separator)
         position, merit = find_header(rows, columns)
         layouts.append((merit, separator, starts[position]))
-    _, separator, skipped = max(layouts, key=lambda layout: layout[0])
-    return separator, skipped
+    (known, width), separator, skipped = max(layouts, key=lambda layout: layout[0])
+    # Under a lone heading, a comma is part of the text: Excel does not quote it where its separator is the semicolon.
+    is_one_column = known == width == 1 and not set(_SEPARATORS) & set(head[skipped])
+    return _NO_SEPARATOR if is_one_column else separator, skipped
 
 
 def _rows(lines: Iterable[str], separator: str) -> tuple[list[int], list[list[str]]]:

@@ -32,7 +32,8 @@ def find_header(head: Sequence[Cells], columns: Columns) -> tuple[int, tuple[int
 
 
 class Header:
-    def __init__(self, cells: Cells) -> None:
+    def __init__(self, cells: Cells, keeps_blank_rows: bool = False) -> None:
+        self._keeps_blank_rows = keeps_blank_rows
         self._cells = list(cells)
         self._unnamed: list[str] = []
         self.names: list[str] = []
@@ -44,7 +45,7 @@ class Header:
 
     def row(self, place: str, cells: Cells) -> Row | Reject | None:
         """None for a blank row, or the header again, as in files that were joined."""
-        if all(map(is_empty, cells)) or cells == self._cells:
+        if not self._keeps_blank_rows and (all(map(is_empty, cells)) or cells == self._cells):
             return None
         if not all(map(is_empty, cells[len(self.names) :])):
             return Reject(place, "more cells than the header has", "is a separator in the text unquoted?")

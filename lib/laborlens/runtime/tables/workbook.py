@@ -1,6 +1,7 @@
 """Excel and OpenDocument spreadsheets."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 from python_calamine import CalamineError, CalamineWorkbook
@@ -13,15 +14,11 @@ from laborlens.runtime.tables.rows import Reject, Row
 
 
 def read(source: Source, columns: Columns, sheet: str | None) -> Iterator[Row | Reject]:
-    try:
-        with source.open() as stream:
-            book = CalamineWorkbook.from_filelike(seekable(stream))
+    with _opened(source) as book:
         if sheet is not None and sheet not in book.sheet_names:
             raise UserError(f"{source.name} has no sheet {sheet}. {suggestion(sheet, book.sheet_names)}")
         names = book.sheet_names if sheet is None else [sheet]
         grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
-    except CalamineError as error:
-        raise UserError(f"{source.name} is cut short or is not a workbook ({error}). Save it again.") from None
     headers = {name: find_header(grid[:HEAD_ROWS], columns) for name, grid in grids.items() if grid}
     if not headers:
         return
@@ -30,7 +27,22 @@ def read(source: Source, columns: Columns, sheet: str | None) -> Iterator[Row | 
         raise UserError(f"{source.name} has data on sheets {', '.join(fitting)}. Choose one with read.sheet=NAME.")
     name = fitting[0] if fitting else max(headers, key=lambda name: headers[name][1])
     position = headers[name][0]
-    header = Header(grids[name][position])
+    header = Header(grids[name][position], columns.keeps_blank_rows)
     for number, cells in islice(enumerate(grids[name], 1), position + 1, None):
         if row := header.row(f"row {number}", cells):
             yield row
+
+
+def sheet_names(source: Source) -> list[str]:
+    with _opened(source) as book:
+        return book.sheet_names
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[CalamineWorkbook]:
+    try:
+        with source.open() as stream:
+            book = CalamineWorkbook.from_filelike(seekable(stream))
+        yield book
+    except CalamineError as error:
+        raise UserError(f"{source.name} is cut short or is not a workbook ({error}). Save it again.") from None

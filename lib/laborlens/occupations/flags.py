@@ -1,0 +1,52 @@
+"""Answers that name no occupation: empty ones, vague ones, and those of people who do not work."""
+
+import functools
+
+from laborlens.occupations import wording
+
+EMPTY, VAGUE, NO_OCCUPATION = "empty", "vague", "no occupation"
+# These keep their code: for "retired teacher", a survey may well want the teacher.
+NOT_WORKING, DOUBTFUL = "may not be working", "low confidence"
+UNCODED = (EMPTY, VAGUE, NO_OCCUPATION)
+
+
+def reason(text: str, is_listed: bool = False) -> str | None:
+    """`is_listed` says that the index has this very title, such as "Student advisor"."""
+    words = [wording.folded(word) for word in wording.words(text)]
+    if " ".join(words) in _phrases("no_answer") or not any(letter.isalpha() for word in words for letter in word):
+        return EMPTY
+    rest, is_idle = _without(words, "not_working")
+    rest, is_learning = _without(rest, "in_education")
+    rest = _without(_without(_without(rest, "vague")[0], "no_answer")[0], "small_words")[0]
+    if not any(word.isalpha() for word in rest):
+        return NO_OCCUPATION if is_idle or is_learning else VAGUE
+    if is_listed:
+        return None
+    # "Law student", "Jurastudent" and "Student of law", but not "Student advisor".
+    opens = words[0] in _phrases("in_education") and words[1] in _phrases("small_words")
+    if opens or (words[-1].endswith(tuple(_phrases("learners"))) and "and" not in words and "und" not in words):
+        return NO_OCCUPATION
+    is_compound = any(word.endswith(tuple(_phrases("learners"))) for word in words)
+    return NOT_WORKING if is_idle or is_learning or is_compound else None
+
+
+def typical() -> dict[str, list[str]]:
+    """Answers that get each flag, for finding their like in other words and languages."""
+    return {
+        NO_OCCUPATION: [*wording.listed("not_working"), *wording.listed("in_education")],
+        VAGUE: [*wording.listed("vague"), *wording.listed("no_answer")],
+    }
+
+
+def _without(words: list[str], kind: str) -> tuple[list[str], bool]:
+    phrases, kept, start = _phrases(kind), [], 0
+    while start < len(words):
+        length = next((n for n in (4, 3, 2, 1) if " ".join(words[start : start + n]) in phrases), 0)
+        kept += [] if length else [words[start]]
+        start += length or 1
+    return kept, len(kept) < len(words)
+
+
+@functools.cache
+def _phrases(kind: str) -> frozenset[str]:
+    return frozenset(" ".join(map(wording.folded, wording.words(phrase))) for phrase in wording.listed(kind))

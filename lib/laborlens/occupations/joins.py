@@ -1,0 +1,84 @@
+"""Values by code, such as ISEI or an exposure index, carried over to a taxonomy's codes and their groups."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from laborlens.occupations import crosswalks
+from laborlens.occupations.digits import Grouping
+from laborlens.occupations.taxonomy import Taxonomy
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.sources import Source
+from laborlens.runtime.tables.cells import decimal_mark, is_missing, to_number
+from laborlens.runtime.tables.columns import Columns
+from laborlens.runtime.tables.frames import checked_header, each, read_frame
+from laborlens.runtime.tables.settings import ReadSettings
+
+COLUMNS = Columns(
+    {
+        "code": [
+            *("isco08", "isco", "ISCO-08 Code", "kldb", "kldb2010", "soc", "SOC Code", "soc2018", "soc2010"),
+            *("O*NET-SOC Code", "occ1990dd", "census2018", "census2010", "occ"),
+        ]
+    },
+    required=[["code"]],
+)
+
+
+def own_links(taxonomy: Taxonomy) -> pd.DataFrame:
+    return pd.DataFrame({"code": taxonomy.codes, "target": taxonomy.codes, "weight": 1.0})
+
+
+def grouped(links: pd.DataFrame, grouping: Grouping) -> pd.DataFrame:
+    """The links of groups of codes. Each code in a group counts the same."""
+    groups = dict(zip(grouping.taxonomy.codes, grouping.codes[grouping.of], strict=True))
+    summed = links.assign(code=links.code.map(groups)).groupby(["code", "target"], as_index=False, sort=False).sum()
+    summed["weight"] = (summed.weight / summed.groupby("code").weight.transform("sum")).round(12)
+    return summed.sort_values(["code", "weight"], ascending=[True, False], kind="stable")
+
+
+def values(file: Source, links: pd.DataFrame, scheme: str | None) -> pd.DataFrame:
+    """By `links.code`: the weighted mean of each numeric column, and the main link's value of any other.
+
+    The table's codes are those of `links.target`, or their groups, or finer ones.
+    """
+    table = _read(file, scheme)
+    targets = links.target.unique()
+    as_scheme = Taxonomy(dict.fromkeys(targets, ""), targets.tolist())
+    # A finer code such as O*NET's 15-1252.01 goes by its own name, so that it is not taken for a second row.
+    keys = table.index.to_series()
+    table.index = pd.Index(as_scheme.recognised(keys).where(~keys.str.contains(r"\.\d*[1-9]|\.00")).fillna(keys))
+    if len(twice := table.index[table.index.duplicated()]):
+        raise UserError(f"{file.name} has differing rows for code {twice[0]}. Keep one for each code.")
+    found = crosswalks.matches(targets, table.index, as_scheme.has_digits)
+    if 2 * found.source.nunique() < min(len(table), len(targets)):
+        raise UserError(
+            f"Most codes in {file.name} are not those of {scheme or 'the taxonomy'}: it has {table.index[-1]}, "
+            f"where one like {targets[-1]} is needed. Give crosswalks= that lead to its scheme."
+        )
+    rows = links.merge(found.assign(share=1 / found.groupby("target").source.transform("size")), on="target")
+    joined, weights = table.loc[rows.source].set_axis(rows.code), (rows.weight * rows.share).to_numpy()
+    numbers = joined.select_dtypes("number")
+    totals = numbers.mul(weights, axis=0).groupby("code").sum(min_count=1)
+    means = (totals / numbers.notna().mul(weights, axis=0).groupby("code").sum()).round(10)
+    return joined.drop(columns=numbers.columns).groupby("code").first().join(means)[table.columns]
+
+
+def _read(file: Source, scheme: str | None) -> pd.DataFrame:
+    columns = replace(COLUMNS, aliases={"code": [*filter(None, [scheme]), *COLUMNS.aliases["code"]]})
+    header = checked_header(file, columns, ReadSettings())
+    others = {f"value{n}": name for n, name in enumerate(header) if name != columns.match(header)["code"]}
+    rows = read_frame(file, replace(columns, mapped=others), ReadSettings(), coded=["code"]).dropna(subset="code")
+    table = pd.DataFrame({name: _typed(rows[ours]) for ours, name in others.items()}, index=rows.index)
+    if table.empty:
+        raise UserError(f"{file.name} has nothing to join: it needs a column of values beside the codes.")
+    return table.set_axis(pd.Index(rows.code))[~rows.drop(columns="where").duplicated().to_numpy()]
+
+
+def _typed(cells: pd.Series) -> pd.Series:
+    cells = cells.mask(each(cells, is_missing, "boolean").fillna(True))
+    mark = decimal_mark(cells.dropna()) or "."
+    numbers = each(cells, lambda cell: to_number(cell, mark), "float64")
+    is_code = cells.str.match(r"0\d").any()
+    return cells if is_code or np.any(numbers.isna() & cells.notna()) else numbers

@@ -1,0 +1,1 @@
+"""Models that give an answer a probability for each code. Each module has a `load`."""

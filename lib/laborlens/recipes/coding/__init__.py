@@ -1,0 +1,1 @@
+"""Occupation coding: of a user's answers, and of the pipeline's postings."""

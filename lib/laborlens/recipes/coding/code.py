@@ -1,0 +1,107 @@
+"""The code job: read the answers, train or reuse a coder, suggest, decide, and compare with true codes."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from laborlens.occupations import digits
+from laborlens.occupations.distributed import code_shards
+from laborlens.occupations.files import answers
+from laborlens.occupations.settings import AnswerColumns
+from laborlens.occupations.taxonomy import Taxonomy
+from laborlens.recipes.coding import coders, delivery, evaluation
+from laborlens.recipes.settings import CodeSettings
+from laborlens.runtime import sources, storage
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.output import Output
+from laborlens.runtime.pool import Pool
+from laborlens.runtime.sources import Source
+from laborlens.runtime.stage import Resource, Stage, Summary
+from laborlens.runtime.tables.cells import is_missing
+from laborlens.runtime.tables.frames import each
+from laborlens.runtime.tables.settings import ReadSettings
+from laborlens.runtime.workspace import Shard, Workspace
+
+if TYPE_CHECKING:
+    from laborlens.occupations.coder import Coder
+
+_SHARD_ANSWERS = 2048
+
+
+def plan(settings: CodeSettings) -> list[Stage]:
+    """All that reads a file comes first, so that a fault in one shows before the training."""
+    taxonomy = coders.taxonomy_of(settings)
+    wanted = digits.grouping(taxonomy, settings.digits).name
+    inputs = sources.find(settings.input, "input", run_folder=str(storage.locate(settings.out)))
+    layouts = [answers.layout(file, settings.columns, settings.read) for file in inputs]
+    reading = {"inputs": inputs, "columns": settings.columns, "options": settings.read, "taxonomy": taxonomy}
+    read = Stage("answers", 1, read_answers, reading)
+    extras = delivery.plan_extras(settings, taxonomy, wanted)
+
+    first, *others = dict.fromkeys(settings.models)
+    if settings.coder:
+        known, trained = [], {"": coders.reused(settings.coder)}
+    else:
+        known = [coders.learning(settings, [settings.columns])]
+        names = {"": first} | {f"-{model}": model for model in others}
+        trained = {
+            suffix: coders.training(f"rival{suffix}" if suffix else "coder", model, known[0], settings)
+            for suffix, model in names.items()
+        }
+
+    pool = Pool(settings.device, settings.scoring)
+    has_truth = any(question.code for layout in layouts for question in layout.questions)
+    if others and not has_truth:
+        raise UserError("Several models are compared on true codes. Name their column with columns.code=NAME.")
+    asked = list(dict.fromkeys([wanted, *(digits.prefixes_and_digits(taxonomy) if has_truth else [])]))
+    suggested = {
+        suffix: Stage(
+            f"suggest{suffix}",
+            1,
+            suggest,
+            {"read": read, "coder": coder, "asked": asked, "pool": Resource(pool)},
+            pool.needs(),
+        )
+        for suffix, coder in trained.items()
+    }
+    deciding = {"read": read, "wanted": wanted, "accuracy": settings.accuracy}
+    delivering = deciding | {"coder": trained[""], "suggested": suggested[""], "extras": extras}
+    stages = [read, *known, *extras.values(), *trained.values(), *suggested.values()]
+    stages.append(Stage("codes", 1, delivery.deliver, delivering))
+    comparing = deciding | {"coders": trained, "suggested": suggested}
+    return stages + [Stage("agreement", 1, evaluation.compare, comparing)] * has_truth
+
+
+def read_answers(
+    work: Workspace, inputs: list[Source], columns: AnswerColumns, options: ReadSettings, taxonomy: Taxonomy
+) -> Summary:
+    layouts = [answers.layout(file, columns, options) for file in inputs]
+    table, asked = answers.read(inputs, layouts, options)
+    written = asked.code.mask(each(asked.code, is_missing, "boolean").fillna(True))
+    truth = written.groupby(asked.question).transform(taxonomy.recognised).astype("str")
+    if written.count() and 2 * truth.count() <= written.count():
+        if columns.code:
+            raise UserError(
+                f"Most codes in {columns.code[0]} are not in the taxonomy: it has {written[truth.isna()].dropna().iloc[0]}, "
+                f"and the taxonomy has codes like {taxonomy.codes[-1]}. Name a column of the same scheme, or none."
+            )
+        written = truth = pd.Series(index=asked.index, dtype="str")  # some other "code", such as a respondent's
+    asked["answer"] = asked.groupby(["text", "tasks"], dropna=False, sort=False).ngroup()
+    work.write(inputs=table, answers=asked.assign(code=truth, has_code=written.notna()))
+    distinct = asked.drop_duplicates("answer")
+    for number, shard in distinct.groupby(distinct.answer // _SHARD_ANSWERS):
+        work.save(f"{number:05}", Shard({"distinct_answers": shard[["answer", "text", "tasks"]]}))
+    return Summary(
+        f"{len(asked):,} answers in {table.num_rows:,} rows; {len(distinct):,} are distinct",
+        facts={"questions": [question.text for question in layouts[0].questions], "format": inputs[0].format()},
+    )
+
+
+def suggest(work: Workspace, read: Output, coder: Output, asked: list[str], pool: Pool) -> Summary:
+    def code(loaded: "Coder", shard: str) -> Shard:
+        distinct = read.shard("distinct_answers", shard).to_pandas().set_index("answer")
+        groupings = [digits.grouping(loaded.taxonomy, name) for name in asked]
+        return Shard({"suggestions": loaded.suggest(distinct, groupings).reset_index()})
+
+    code_shards(work, read.shards("distinct_answers"), code, coder.folder / "coder", pool)
+    return Summary(f"three codes for each of {read.rows('distinct_answers'):,} distinct answers")
