@@ -53,6 +53,16 @@ def test_every_posting_is_accounted_for(demo_run):
     assert demo_run["postings"].posting_id.is_unique
 
 
+def test_postings_get_their_occupation_and_a_non_title_none(demo_run):
+    coded = demo_run["posting_codes"]
+    is_title = ~coded.title.isin(["Full-time", "Multiple roles", "Remote"])
+
+    assert coded.posting_id.tolist() == demo_run["postings"].posting_id.tolist()
+    assert all(label in title for label, title in coded[is_title][["label", "title"]].values)
+    assert coded.code[~is_title].isna().all() and set(coded.reason[~is_title]) == {"vague"}
+    assert stages(demo_run)["code-titles"]["line"] == f"{coded.title.nunique()} titles, each once"
+
+
 def test_forecasts_lie_within_their_intervals_and_lead_to_warnings(demo_run):
     forecasts = demo_run["forecasts"]
 
@@ -87,7 +97,7 @@ def test_a_second_run_recomputes_nothing(demo_run, small_demo, capsys):
     laborlens.run("demo", out=demo_run.path, **small_demo)
 
     assert {path: path.stat().st_mtime_ns for path in Path(demo_run.path, "stages").rglob("*")} == before
-    assert "0 stages computed, 17 reused" in capsys.readouterr().out
+    assert "0 stages computed, 22 reused" in capsys.readouterr().out
 
 
 def test_status_and_export(demo_run, tmp_path, capsys):

@@ -29,8 +29,8 @@ _BATCH = 1024
 
 
 class Model(Protocol):
-    def predict(self, texts: Sequence[str], tasks: Sequence[str]) -> tuple[np.ndarray, Sequence[str | None]]:
-        """Each answer's probabilities over the taxonomy's codes, and a flag where it is like no occupation."""
+    def predict(self, texts: Sequence[str], tasks: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Each answer's probabilities over the taxonomy's codes, and whether it is more like "retired" than any job."""
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,8 @@ class Coder:
         self, texts: Iterable[Any] | str, tasks: Iterable[Any] | None = None, digits: str = ALL, accuracy: float = 0.9
     ) -> pd.DataFrame:
         """A row for each text, in order, with the columns that the code job adds."""
-        given = pd.Series([texts] if isinstance(texts, str) else texts, dtype=object)
-        duties = [None] * len(given) if tasks is None else [tasks] if isinstance(tasks, str) else list(tasks)
+        given = texts if isinstance(texts, pd.Series) else pd.Series(_listed(texts), dtype=object)
+        duties = [None] * len(given) if tasks is None else _listed(tasks)
         if len(duties) != len(given) or not 0 < accuracy < 1:
             raise UserError("Give as many tasks as texts, and an accuracy between 0 and 1.")
         asked = pd.DataFrame({"text": list(map(_as_text, given)), "tasks": list(map(_as_text, duties))}, dtype="str")
@@ -109,20 +109,22 @@ class Coder:
         # Tasks stand in for a missing title.
         alone = [bool(duties) and flags.reason(text) == flags.EMPTY for text, duties in zip(texts, tasks, strict=True)]
         texts, tasks = np.where(alone, tasks, texts).tolist(), np.where(alone, "", tasks).tolist()
-        nothing = np.zeros((0, len(self.taxonomy.codes))), []
-        probabilities, hunches = self.model.predict(texts, tasks) if texts else nothing
+        nothing = np.zeros((0, len(self.taxonomy.codes))), np.zeros(0, bool)
+        probabilities, seem_idle = self.model.predict(texts, tasks) if texts else nothing
         keys = [wording.key(wording.words(text)) for text in texts]
         about = {
-            "reason": pd.Series(map(self._reason, texts, tasks, keys, hunches), dtype="str"),
+            "reason": pd.Series(map(self._reason, texts, tasks, keys, seem_idle), dtype="str"),
             "seen": pd.Series([key in self._seen for key in keys], dtype=bool),
             "settled": pd.Series([k in self._settled and not t for k, t in zip(keys, tasks, strict=True)], dtype=bool),
         }
         return probabilities, pd.DataFrame(about)
 
-    def _reason(self, text: str, tasks: str, key: str, hunch: str | None) -> str | None:
+    def _reason(self, text: str, tasks: str, key: str, seems_idle: bool) -> str | None:
         if key in self._dismissed and not tasks:
             return flags.NO_OCCUPATION
-        reason = flags.reason(text, key in self._listed) or (None if key in self._seen else hunch)
+        reason = flags.reason(text, key in self._listed)
+        if seems_idle and not tasks and key not in self._seen and reason in (None, flags.NOT_WORKING):
+            reason = flags.NO_OCCUPATION
         if key in self._settled or (key in self._answered and reason != flags.EMPTY):
             return None
         return None if reason == flags.VAGUE and tasks and not flags.reason(tasks) else reason
@@ -148,6 +150,10 @@ def find(location: str) -> UPath:
         if (folder / CARD).exists():
             return folder
     raise UserError(f"coder={location} holds no trained coder. Give the out= folder of a run that trained one.")
+
+
+def _listed(texts: Iterable[Any] | str) -> list[Any]:
+    return [texts] if isinstance(texts, str) else list(texts)
 
 
 def _as_text(cell: Any) -> str | None:

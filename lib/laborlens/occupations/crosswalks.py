@@ -26,8 +26,9 @@ class Crosswalk:
     partly_mapped: int
 
 
-def build(taxonomy: Taxonomy, tables: Sequence[Links], to: str | None) -> Crosswalk:
-    route = _route(taxonomy, tables, to)
+def build(taxonomy: Taxonomy, files: Sequence[Sequence[Links]], to: str | None) -> Crosswalk:
+    tables = [links for file in files for links in file]
+    route = _chosen(_routes(taxonomy, tables), files, to)
     links = pd.DataFrame({"code": taxonomy.codes, "target": taxonomy.codes, "weight": 1.0, "rank": 0.0})
     for source, target in pairwise(route):
         step = _step(tables, source, target)
@@ -72,7 +73,8 @@ def _step(tables: Sequence[Links], source: str, target: str) -> pd.DataFrame:
     return pairs.rename(columns=named).drop_duplicates(["source", "next"])
 
 
-def _route(taxonomy: Taxonomy, tables: Sequence[Links], to: str | None) -> list[str]:
+def _routes(taxonomy: Taxonomy, tables: Sequence[Links]) -> dict[str, list[str]]:
+    """The shortest way to each scheme from the one that has the taxonomy's codes."""
     codes: defaultdict[str, set[str]] = defaultdict(set)
     for links in tables:
         for scheme in links.schemes:
@@ -85,14 +87,20 @@ def _route(taxonomy: Taxonomy, tables: Sequence[Links], to: str | None) -> list[
     for _ in codes:
         steps = [pair for links in tables for pair in (links.schemes, links.schemes[::-1]) if pair[0] in routes]
         routes = {target: [*routes[source], target] for source, target in reversed(steps)} | routes
-    del routes[start]
+    if stranded := sorted(set(codes) - set(routes)):
+        raise UserError(f"Nothing in crosswalks= links {start} to {' or '.join(stranded)}. Add the file between them.")
+    return {scheme: route for scheme, route in routes.items() if scheme != start}
+
+
+def _chosen(routes: dict[str, list[str]], files: Sequence[Sequence[Links]], to: str | None) -> list[str]:
     if to is not None:
         if not (named := [scheme for scheme in routes if spelling(scheme) == spelling(to)]):
-            raise UserError(f"crosswalks= does not lead from {start} to {to}. {suggestion(to, routes)}")
+            raise UserError(f"crosswalks= does not lead to {to}. {suggestion(to, routes)}")
         return routes[named[0]]
-    if stranded := sorted(set(codes) - {start, *routes}):
-        raise UserError(f"Nothing in crosswalks= links {start} to {' or '.join(stranded)}. Add the file between them.")
-    ends = [route for route in routes.values() if len(route) == max(map(len, routes.values()))]
-    if len(ends) > 1 or (len(ends[0]) > 2 and ends[0][-1] == "soc2010"):
-        raise UserError(f"crosswalks= leads from {start} to {', '.join(routes)}. Choose one with to=NAME.")
-    return ends[0]
+    # A file of many schemes does not tell which of them is wanted.
+    in_files = [{scheme for links in file for scheme in links.schemes} for file in files]
+    meant = [route for scheme, route in routes.items() if any(scheme in own and len(own) == 2 for own in in_files)]
+    farthest = [route for route in meant if len(route) == max(map(len, meant))]
+    if len(farthest) != 1:
+        raise UserError(f"crosswalks= leads to {', '.join(routes)}. Choose one with to=NAME.")
+    return farthest[0]

@@ -91,10 +91,14 @@ def _recognised(taxonomy: Taxonomy, rows: pd.DataFrame, file: Source) -> pd.Data
     is_dismissed = (rows.code.str.lower() == review.NO_OCCUPATION) & (rows.origin == "review")
     written = rows.code.mask(each(rows.code, is_missing, "boolean").fillna(True) & ~is_dismissed)
     codes = taxonomy.recognised(written).mask(is_dismissed, review.NO_OCCUPATION)
-    if 2 * codes.count() <= written.count() or not written.count():
-        example = written[codes.isna()].dropna().head(1).sum()
-        raise UserError(
-            f"Most codes in {file.name} are not in the taxonomy: it has {example or 'none'}, and the taxonomy "
-            f"has codes like {taxonomy.codes[-1]}. Give files of the same scheme."
-        )
+    if 2 * codes.count() <= written.count():
+        raise other_scheme(f"the codes in {file.name}", written[codes.isna()], taxonomy)
     return rows.assign(written=written, code=codes)
+
+
+def other_scheme(what: str, unknown: pd.Series, taxonomy: Taxonomy) -> UserError:
+    example = next(iter(unknown.dropna()), "none")[:40]
+    return UserError(
+        f"Most of {what} are not in the taxonomy: one is {example}, and the taxonomy's are like "
+        f"{taxonomy.codes[-1]}. Both must be of the same scheme."
+    )

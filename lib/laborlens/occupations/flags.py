@@ -22,20 +22,17 @@ def reason(text: str, is_listed: bool = False) -> str | None:
         return NO_OCCUPATION if is_idle or is_learning else VAGUE
     if is_listed:
         return None
-    # "Law student", "Jurastudent" and "Student of law", but not "Student advisor".
-    opens = words[0] in _phrases("in_education") and words[1] in _phrases("small_words")
-    if opens or (words[-1].endswith(tuple(_phrases("learners"))) and "and" not in words and "und" not in words):
+    # "Law student", "Jurastudent" and "Student of law", but not "Student advisor" or "Advisor to a student".
+    is_small = [word in _phrases("small_words") for word in words]
+    opens = words[0] in _phrases("in_education") and is_small[1]
+    if opens or (words[-1].endswith(tuple(_phrases("learners"))) and not any(is_small)):
         return NO_OCCUPATION
     is_compound = any(word.endswith(tuple(_phrases("learners"))) for word in words)
     return NOT_WORKING if is_idle or is_learning or is_compound else None
 
 
-def typical() -> dict[str, list[str]]:
-    """Answers that get each flag, for finding their like in other words and languages."""
-    return {
-        NO_OCCUPATION: [*wording.listed("not_working"), *wording.listed("in_education")],
-        VAGUE: [*wording.listed("vague"), *wording.listed("no_answer")],
-    }
+def without_work() -> list[str]:
+    return [*wording.listed("not_working"), *wording.listed("in_education")]
 
 
 def _without(words: list[str], kind: str) -> tuple[list[str], bool]:

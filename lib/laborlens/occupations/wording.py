@@ -12,7 +12,7 @@ import yaml
 _GENDER_NOTE = re.compile(r"\b[mwfdxhkv](?:\s?[/|]\s?(?:[mwfdxhkv]|div)){1,3}\b|\ball genders?\b|\(gn\)", re.I)
 _ENDING = r"(?:innen|in|e|r|ka)"
 _FEMININE_PART = re.compile(
-    rf"(?<=\w\w\w)(?:\s?[/*:_·]-?{_ENDING}\b(?! \w+ \w)|[/*:_·]-?{_ENDING}\b"  # Lehrer/in, Lehrer*innen, Angestellte/r
+    rf"(?<=\w\w\w)(?:(?:[*:_·]|\s?/\s?)-?{_ENDING}\b(?![-.&])"  # Lehrer/in, Lehrer*innen, Angestellte/r
     rf"|\s?\(-?{_ENDING}\)"  # Lehrer(in)
     r"|\s?/\s?-[^\W\d]*(?:in|innen|frau|frauen|schwester|te)\b|(?<=mann)/frau\b)",  # Kaufmann/-frau, Facharzt/-ärztin
     re.I,

@@ -18,7 +18,7 @@ from laborlens.simulation.settings import EconomySettings
 
 
 def simulation(settings: DemoSettings) -> Stage:
-    return Stage("simulate", 1, simulate, {"settings": settings.economy, "seed": settings.seed})
+    return Stage("simulate", 2, simulate, {"settings": settings.economy, "seed": settings.seed})
 
 
 def plan(settings: DemoSettings, simulated: Output) -> Plan:
@@ -30,10 +30,13 @@ def plan(settings: DemoSettings, simulated: Output) -> Plan:
     teacher = settings.teacher
     if not (teacher.labels or teacher.url):
         teacher = teacher.model_copy(update={"labels": str(simulated.folder / "generator-labels.csv")})
-    given = settings.model_dump(exclude={"economy"}) | files | {"teacher": teacher}
+    coding = settings.occupations
+    if not coding.is_wanted:
+        coding = coding.model_copy(update={"taxonomy": [str(simulated.folder / "taxonomy.csv")]})
+    given = settings.model_dump(exclude={"economy"}) | files | {"teacher": teacher, "occupations": coding}
     stages = pipeline.analysis(PipelineSettings.model_validate(given))
-    found = {name: stages[name] for name in ("firms", "dedupe", "index", "effects")}
-    stages["truth"] = Stage("truth", 1, compare, {"simulated": simulation(settings), **found})
+    found = {name: stages[name] for name in ("firms", "dedupe", "occupations", "index", "effects")}
+    stages["truth"] = Stage("truth", 2, compare, {"simulated": simulation(settings), **found})
     return stages | pipeline.report(stages)
 
 
@@ -50,6 +53,8 @@ def simulate(work: Workspace, settings: EconomySettings, seed: int) -> Summary:
     files = {
         "generator-labels.csv": originals.head(settings.labels),
         "gold.csv": originals.tail(settings.gold),
+        "taxonomy.csv": pd.DataFrame(wording.taxonomy().items(), columns=["code", "title"]),
+        "headlines.csv": pages[["title", "occupation"]].drop_duplicates(),
         "intensity.csv": world.intensity,
         "spellings.csv": pages[["employer", "firm"]].drop_duplicates("employer"),
     }
@@ -66,7 +71,13 @@ def simulate(work: Workspace, settings: EconomySettings, seed: int) -> Summary:
 
 
 def compare(
-    work: Workspace, simulated: Output, firms: Output, dedupe: Output, index: Output, effects: Output
+    work: Workspace,
+    simulated: Output,
+    firms: Output,
+    dedupe: Output,
+    occupations: Output,
+    index: Output,
+    effects: Output,
 ) -> Summary:
     def truth(name: str) -> pd.DataFrame:
         with (simulated.folder / name).open("rb") as file:
@@ -75,10 +86,16 @@ def compare(
     true_firms = index.frame("index").merge(truth("spellings.csv"), on="employer")
     scores = true_firms.merge(truth("intensity.csv"), on=["firm", "year"], suffixes=("", "_true"))
     r = scores.aife.corr(scores.aife_true)
+    coded = occupations.frame("posting_codes", ["title", "label"])
+    # A headline that names no job goes with many, and is right to stay uncoded.
+    named = truth("headlines.csv").drop_duplicates("title", keep=False).set_index("title").occupation
+    true_jobs = coded.title.map(named)
+    right, made_up = (coded.label == true_jobs).sum(), (coded.label.notna() & true_jobs.isna()).sum()
     planted, headline = simulated.facts["effects"], effects.facts["headline"]
     rows = [
         ("Firms", f"{simulated.facts['firms']:,}", f"{firms.facts['firms']:,}"),
         ("Duplicates", f"{simulated.facts['copies']:,}", f"{dedupe.rows('duplicates'):,}"),
+        ("Titles that name a job", f"{true_jobs.count():,}", f"{right:,} coded right; {made_up:,} others got a code"),
         ("Mean AI intensity", f"{scores.aife_true.mean():.2f}", f"{scores.aife.mean():.2f} (r = {r:.2f} by firm-year)"),
     ]
     for outcome, found in headline.items():

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
+from pathlib import PurePosixPath
 from typing import Any
 
 import pandas as pd
@@ -18,6 +20,7 @@ _INTERNAL = {
     *("corpus", "tokens", "record_embeddings", "scored", "probes", "occupation_vectors"),
     *("inputs", "answers", "distinct_answers", "suggestions", "by_code", "asked_titles", "coded_titles"),
 }
+_EDITABLE = (".xlsx", ".csv", ".dta")
 
 
 @dataclass(frozen=True)
@@ -107,21 +110,34 @@ class RunFolder(Mapping[str, pd.DataFrame]):
         # A result of a stale stage must not be taken for one of this run, even if this run fails.
         for name, keys in list(record["results"].items()):
             if not all(key in record["stages"] for key in keys):
-                (self.results / name).unlink(missing_ok=True)
+                if not self._is_users(name, record):
+                    (self.results / name).unlink(missing_ok=True)
                 del record["results"][name]
         storage.write_json(self._record_path, record)
 
-    def publish(self, job: str, summary: Mapping[str, Any], stages: Sequence[Stage]) -> None:
-        """Rebuild results/ from the finished stages."""
-        record = self._record()
+    def publish(self, job: str, summary: Mapping[str, Any], stages: Sequence[Stage]) -> dict[str, str]:
+        """Rebuild results/ from the finished stages. Returns the names given in place of files that were edited."""
+        record, renamed = self._record(), {}
         for stage in stages:
             source = self.output(stage.key).folder / "results"
             for name in storage.files_under(source):
-                storage.copy(source / name, self.results / name)
-                record["results"][name] = [stage.key]
+                free = next(each for each in _numbered(name) if not self._is_users(each, record))
+                storage.copy(source / name, self.results / free)
+                record["results"][free] = [stage.key]
+                renamed |= {name: free} if free != name else {}
         storage.write_json(self.results / f"{job}.json", summary)
         record["results"][f"{job}.json"] = [stage.key for stage in stages]
         storage.write_json(self._record_path, record)
+        return renamed
+
+    def _is_users(self, name: str, record: dict[str, Any]) -> bool:
+        """Whether a table in results/ is not as a stage wrote it. People fill in the review sheet where it lies."""
+        shown = self.results / name
+        if shown.suffix not in _EDITABLE or not shown.exists():
+            return False
+        folders = [self.output(key).folder / "results" for key in record["results"].get(name, [])]
+        originals = (folder / own for folder in folders for own in storage.files_under(folder))
+        return not any(storage.is_same(shown, original) for original in originals)
 
     def _record(self) -> dict[str, Any]:
         if not self._record_path.exists():
@@ -134,3 +150,9 @@ class RunFolder(Mapping[str, pd.DataFrame]):
     def _holders(self) -> dict[str, Output]:
         outputs = self.finished()
         return {table: output for output in outputs for table in output.manifest["tables"] if table not in _INTERNAL}
+
+
+def _numbered(name: str) -> Iterator[str]:
+    yield name
+    path = PurePosixPath(name)
+    yield from (str(path.with_stem(f"{path.stem}-{number}")) for number in count(2))

@@ -1,6 +1,5 @@
 """Pin a pretrained model to one revision, so that every worker and every rerun loads the same weights."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,8 +63,4 @@ def _on_hub(name: str, revision: str | None, key: str) -> tuple[Pretrained, bool
 
 
 def folder_hash(folder: UPath) -> str:
-    hashes = {}
-    for name in storage.files_under(folder):
-        with (folder / name).open("rb") as file:
-            hashes[name] = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
-    return digest(hashes)
+    return digest({name: storage.content_hash(folder / name) for name in storage.files_under(folder)})

@@ -102,7 +102,8 @@ class Run:
             findings |= manifest.get("findings", {})
             stages[stage.name if names[stage.name] == 1 else stage.key] = {key: manifest[key] for key in _PUBLISHED}
         summary = {"job": job, **findings, "settings": self._shown_settings(), "stages": stages}
-        self.folder.publish(job, summary, self.finished())
+        for name, instead in self.folder.publish(job, summary, self.finished()).items():
+            self.terminal.note(f"results/{name} has been edited and is kept. This run's is {instead}.")
 
     def keep_log(self) -> None:
         """An object store cannot append, so there the log is written once, at the end."""

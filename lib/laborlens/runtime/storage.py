@@ -1,5 +1,6 @@
 """Files in a run folder, which is on a disk or in an object store."""
 
+import hashlib
 import json
 import math
 import os
@@ -68,6 +69,15 @@ def read_json(path: UPath) -> Any:
 def copy(source: UPath, target: UPath) -> None:
     with source.open("rb") as reader, writing(target) as writer:
         shutil.copyfileobj(reader, writer)
+
+
+def is_same(first: UPath, second: UPath) -> bool:
+    return first.stat().st_size == second.stat().st_size and content_hash(first) == content_hash(second)
+
+
+def content_hash(path: UPath) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 def copy_folder(source: UPath, target: UPath) -> None:

@@ -17,10 +17,10 @@ _TYPE = "<http://www.w3.org/1999/02/22-rdf-syntax-ns#type>"
 
 def advertise(postings: pd.DataFrame, names: list[str], rng: np.random.Generator) -> pd.DataFrame:
     """One row for each web page. `kind` tells originals from their mirrored copies and edited reposts."""
-    pages = []
+    pages, headlines = [], rng.spawn(1)[0]
     for job in postings.to_dict("records"):
-        title, text = wording.posting(rng, job["aife"], job["task"])
-        page = job | {"title": title, "text": text}
+        occupation, text = wording.posting(rng, job["aife"], job["task"])
+        page = job | {"occupation": occupation, "title": wording.headline(headlines, occupation), "text": text}
         hidden = rng.random() < _CONFIDENTIAL
         versions = [page | {"kind": "original"}]
         if rng.random() < _MIRRORED:

@@ -10,6 +10,8 @@ _TITLES = {
     "complex": "Project manager|Engineer|Legal counsel|Analyst|Consultant|Team lead|Auditor|Planner",
     "creative": "Designer|Researcher|Copywriter|Art director|Inventor|Concept developer|Illustrator|Editor",
 }
+_HEADLINES = "Senior {}|Jr. {}|{} (m/f/d)|{}s|{}, part time"
+_NON_TITLES = "Full-time|Multiple roles|Remote"
 _DUTIES = {
     "routine": (
         "enter orders by the checklist|sort and file the daily post|pack goods to a fixed schedule"
@@ -81,6 +83,21 @@ def posting(rng: np.random.Generator, aife: float, task: str) -> tuple[str, str]
         _pick(rng, _EXTRAS),
     ]
     return _pick(rng, _TITLES[task]), f"{'. '.join(rng.permutation(sentences))}. Ref {rng.integers(100, 1000)}."
+
+
+def taxonomy() -> dict[str, str]:
+    """Titles by code: a group for each task class, and in it a code for each job."""
+    titles = {}
+    for group, (task, jobs) in enumerate(_TITLES.items(), 1):
+        titles[str(group)] = f"{task.capitalize()} work"
+        titles |= {f"{group}{number}": job for number, job in enumerate(jobs.split("|"), 1)}
+    return titles
+
+
+def headline(rng: np.random.Generator, job: str) -> str:
+    """One of the ways in which job boards write a title. Some do not name the job at all."""
+    draw = rng.random()
+    return _pick(rng, _NON_TITLES) if draw < 0.02 else _pick(rng, _HEADLINES).format(job) if draw < 0.3 else job
 
 
 def firm_names(rng: np.random.Generator, count: int) -> list[str]:

@@ -37,9 +37,10 @@ USUAL_WEIGHTS = {
     "nearest answer": (0.0, 0.0),
     "vote of answers": (0.0, 0.0),
     "same answer": (0.6, 0.6),
-    "classifier on tasks": (0.3, 0.3),
-    "vote on tasks": (0.3, 0.3),
+    "classifier on tasks": (0.2, 0.2),
+    "vote on tasks": (0.6, 0.6),
 }
+_NEAREST = [number for number, kind in enumerate(USUAL_WEIGHTS) if kind.startswith("nearest")]
 # Answers that are compared with all known titles at once. More fall out of the cache.
 _COMPARISONS = 2**22
 _LEAD = 0.1
@@ -116,10 +117,11 @@ class Blend:
     # A row for each kind of evidence, as in USUAL_WEIGHTS.
     weights: torch.Tensor
 
-    def predict(self, texts: Sequence[str], tasks: Sequence[str]) -> tuple[np.ndarray, list[str | None]]:
+    def predict(self, texts: Sequence[str], tasks: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         titles = self.featurise(texts)
         scores, nearest = self.scores(titles, self.featurise(tasks))
-        return scores.softmax(1).numpy(), self._hunches(titles, nearest)
+        idle = Likeness(self.featurise(flags.without_work()))(titles)[0].amax(1)
+        return scores.softmax(1).numpy(), (idle > nearest + _LEAD).numpy()
 
     def scores(self, titles: Features, tasks: Features) -> tuple[torch.Tensor, torch.Tensor]:
         """Log-probabilities but for a constant, and how like each title the nearest known one is."""
@@ -129,14 +131,8 @@ class Blend:
             evidence, matched = self.witnesses(some, tasks[rows.numpy()])
             weights = torch.lerp(self.weights[:, 1], self.weights[:, 0], some.familiarity[:, None])
             scores.append(in_front((evidence @ weights[..., None])[..., 0], matched))
-            nearest.append(evidence[..., [2, 6]].amax((1, 2)))
+            nearest.append(evidence[..., _NEAREST].amax((1, 2)))
         return torch.cat(scores), torch.cat(nearest)
-
-    def _hunches(self, titles: Features, nearest: torch.Tensor) -> list[str | None]:
-        """Flags an answer that is more like "retired" or "full time" than like any occupation."""
-        reasons = {reason: Likeness(self.featurise(phrases)) for reason, phrases in flags.typical().items()}
-        likeness = torch.stack([nearest + _LEAD, *(like(titles)[0].amax(1) for like in reasons.values())])
-        return [[None, *reasons][best] for best in likeness.argmax(0).tolist()]
 
     def save(self, folder: Path) -> None:
         featurise, witnesses = self.featurise, self.witnesses

@@ -22,6 +22,8 @@ from laborlens.occupations.taxonomy import Taxonomy
 Show = Callable[[str], None]
 
 _FOLDS = 5
+# Index titles are easier than real answers, so what calibrates them would be too sure of those.
+_HUMILITY = 0.85
 _MOST_ANSWER_CHECKS = 15_000
 
 
@@ -44,15 +46,14 @@ def fit(
         held, rest = official[is_held], official[~is_held]
         witnesses = Witnesses(rest, labels, _on_index(taxonomy, rest, labels), None)
         scores, _ = Blend(featurise, witnesses, weights).scores(held.titles, held.tasks)
-        # The usual weights are calibrated on real titles. Index titles are easier, and may only make it humbler.
-        sharpness = min(1, pooling.sharpness(scores, labels.allowed(held.truth)))
+        sharpness = _HUMILITY * pooling.sharpness(scores, labels.allowed(held.truth))
         weights = weights * sharpness
         checks.append(thresholds.checks((scores * sharpness).softmax(1).numpy(), held.table.code, "index"))
 
     if (examples.origin == "answer").sum() >= thresholds.ENOUGH:
         folds = list(_folds(known, labels, on_index, seed, show))
         weights, on_answers = _calibrated(folds, labels, featurise, weights)
-        checks += on_answers
+        checks.append(on_answers)
     show("learning the answers")
     witnesses = Witnesses(known, labels, on_index, _on_answers(on_index, known, labels))
     return Blend(featurise, witnesses, weights), pd.concat(checks, ignore_index=True)
@@ -62,11 +63,11 @@ def _featuriser(examples: pd.DataFrame, encoder: Encoder | None, show: Show) -> 
     speller = features.speller(examples)
     titles, tasks = ([speller(text) for text in column] for column in texts(examples))
     is_official = examples.origin.isin(OFFICIAL).tolist()
-    typical = [speller(phrase) for phrases in flags.typical().values() for phrase in phrases]
+    idle = [speller(phrase) for phrase in flags.without_work()]
     official = [words for words, chosen in zip(titles, is_official, strict=True) if chosen]
     answers = [words for words, chosen in zip(titles, is_official, strict=True) if not chosen]
-    featurise = Featuriser(speller, Grams.fit(official + typical, answers + list(filter(None, tasks))), encoder)
-    featurise.memorise([*titles, *tasks, *typical, []], show)
+    featurise = Featuriser(speller, Grams.fit(official + idle, answers + list(filter(None, tasks))), encoder)
+    featurise.memorise([*titles, *tasks, *idle, []], show)
     return featurise
 
 
@@ -106,7 +107,7 @@ def _folds(known: Known, labels: Labels, on_index: Network, seed: int, show: Sho
 
 def _calibrated(
     folds: list[tuple[Witnesses, Known]], labels: Labels, featurise: Featuriser, usual: torch.Tensor
-) -> tuple[torch.Tensor, list[pd.DataFrame]]:
+) -> tuple[torch.Tensor, pd.DataFrame]:
     """Weights fitted on all folds, and each fold's predictions under weights fitted on the others."""
     shortlists = [_shortlist(witnesses, held, labels, usual) for witnesses, held in folds]
 
@@ -114,12 +115,14 @@ def _calibrated(
         evidence, allowed = map(torch.cat, zip(*chosen, strict=True))
         return pooling.fitted(evidence, allowed, usual.flatten(), spread=0.4).view_as(usual)
 
-    checks = []
+    by_fold = []
     for number, (witnesses, held) in enumerate(folds):
         coder = Blend(featurise, witnesses, weights(shortlists[:number] + shortlists[number + 1 :]))
-        scores, _ = coder.scores(held.titles, held.tasks)
-        checks.append(thresholds.checks(scores.softmax(1).numpy(), held.table.code, "answer"))
-    return weights(shortlists), checks
+        by_fold.append(coder.scores(held.titles, held.tasks)[0])
+    scores, codes = torch.cat(by_fold), pd.concat(held.table.code for _, held in folds)
+    # The shortlists leave out the many unlikely codes, which together take some of the probability.
+    sharpness = pooling.sharpness(scores, labels.allowed(labels.numbered(codes)))
+    return weights(shortlists) * sharpness, thresholds.checks((scores * sharpness).softmax(1).numpy(), codes, "answer")
 
 
 def _shortlist(witnesses: Witnesses, held: Known, labels: Labels, usual: torch.Tensor) -> tuple[torch.Tensor, ...]:

@@ -26,9 +26,9 @@ class Boosted:
     trees: xgboost.Booster
     sharpness: float = 1.0
 
-    def predict(self, texts: Sequence[str], tasks: Sequence[str]) -> tuple[np.ndarray, list[None]]:
+    def predict(self, texts: Sequence[str], tasks: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         read = [f"{text} {duties}" for text, duties in zip(texts, tasks, strict=True)]
-        return softmax(self.scores(read) * self.sharpness, axis=1), [None] * len(texts)
+        return softmax(self.scores(read) * self.sharpness, axis=1), np.zeros(len(texts), bool)
 
     def scores(self, texts: list[str]) -> np.ndarray:
         return self.trees.predict(xgboost.DMatrix(_present(self.grams, texts)), output_margin=True)
@@ -46,10 +46,15 @@ def fit(taxonomy: Taxonomy, train: pd.DataFrame, validation: pd.DataFrame, setti
         return xgboost.DMatrix(_present(grams, rows.text.tolist()), pd.Index(taxonomy.codes).get_indexer(rows.target))
 
     parameters = {
-        "objective": "multi:softprob", "num_class": len(taxonomy.codes), "base_score": 0,
-        "max_depth": settings.depth, "eta": settings.learning_rate,
+        "objective": "multi:softprob",
+        "num_class": len(taxonomy.codes),
+        "base_score": 0,
+        "max_depth": settings.depth,
+        "eta": settings.learning_rate,
         # With a thousand classes, the first steps are huge and the Hessians tiny.
-        "max_delta_step": 1, "min_child_weight": 0, "lambda": 0.01,
+        "max_delta_step": 1,
+        "min_child_weight": 0,
+        "lambda": 0.01,
         # Histograms of 50,000 sparse columns would cost more than the search that they save.
         "tree_method": "exact",
     }

@@ -44,7 +44,7 @@ def lessons(
     strategy: str, taxonomy: Taxonomy, texts: pd.Series, codes: pd.Series, is_held: pd.Series, seed: int
 ) -> dict[str, Lesson]:
     """By the classifier's name. An example whose code is too coarse for a classifier is left out of its lesson."""
-    first_member = each(codes, lambda code: taxonomy.members(code)[0], "int64")
+    first_member = each(codes, lambda code: taxonomy.members(code)[0], "Int64")
 
     def lesson(read: pd.Series, grouping: digits.Grouping) -> Lesson:
         rows = pd.DataFrame({"text": read, "target": grouping.decided(codes)})
@@ -71,8 +71,10 @@ class Strategy:
         self._name, self._taxonomy, self._classifiers, self._sharpness = name, taxonomy, classifiers, sharpness
         self._places = _places(taxonomy) if "code" not in classifiers else {}
 
-    def predict(self, texts: Sequence[str], tasks: Sequence[str]) -> tuple[np.ndarray, list[None]]:
-        return softmax(self.scores(list(map(as_read, texts, tasks))) * self._sharpness, axis=1), [None] * len(texts)
+    def predict(self, texts: Sequence[str], tasks: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        return softmax(self.scores(list(map(as_read, texts, tasks))) * self._sharpness, axis=1), np.zeros(
+            len(texts), bool
+        )
 
     def scores(self, texts: list[str]) -> np.ndarray:
         if self._name == "hierarchical":

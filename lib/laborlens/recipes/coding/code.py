@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from laborlens.occupations import digits
+from laborlens.occupations import digits, examples
 from laborlens.occupations.distributed import code_shards
 from laborlens.occupations.files import answers
 from laborlens.occupations.settings import AnswerColumns
@@ -81,10 +81,7 @@ def read_answers(
     truth = written.groupby(asked.question).transform(taxonomy.recognised).astype("str")
     if written.count() and 2 * truth.count() <= written.count():
         if columns.code:
-            raise UserError(
-                f"Most codes in {columns.code[0]} are not in the taxonomy: it has {written[truth.isna()].dropna().iloc[0]}, "
-                f"and the taxonomy has codes like {taxonomy.codes[-1]}. Name a column of the same scheme, or none."
-            )
+            raise examples.other_scheme("the true codes", written[truth.isna()], taxonomy)
         written = truth = pd.Series(index=asked.index, dtype="str")  # some other "code", such as a respondent's
     asked["answer"] = asked.groupby(["text", "tasks"], dropna=False, sort=False).ngroup()
     work.write(inputs=table, answers=asked.assign(code=truth, has_code=written.notna()))

@@ -74,8 +74,12 @@ def training(name: str, model: ModelName, known: Stage, settings: "CodeSettings"
         return Stage(name, 1, train_boosted, {"known": known, "settings": settings.boosting, "seed": settings.seed})
     tuning = settings.finetune
     arguments = {
-        "known": known, "strategy": model, "base": models.pin(tuning.model, tuning.revision, "finetune.model"),
-        "settings": tuning.training, "precision": settings.precision, "seed": settings.seed,
+        "known": known,
+        "strategy": model,
+        "base": models.pin(tuning.model, tuning.revision, "finetune.model"),
+        "settings": tuning.training,
+        "precision": settings.precision,
+        "seed": settings.seed,
         "device": Resource(settings.device),
     }
     return Stage(name, 1, fine_tune, arguments, distributed.needs(tuning.training.workers, settings.device))

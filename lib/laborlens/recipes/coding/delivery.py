@@ -34,7 +34,7 @@ def plan_extras(settings: CodeSettings, taxonomy: Taxonomy, wanted: str) -> dict
 
 
 def build_crosswalk(work: Workspace, taxonomy: Taxonomy, wanted: str, files: list[Source], to: str | None) -> Summary:
-    crosswalk = crosswalks.build(taxonomy, [table for file in files for table in links.read(file)], to)
+    crosswalk = crosswalks.build(taxonomy, [links.read(file) for file in files], to)
     grouped = joins.grouped(crosswalk.links, digits.grouping(taxonomy, wanted))
     main, scheme = grouped.drop_duplicates("code"), crosswalk.route[-1]
     work.write(crosswalk=grouped, by_code=main.rename(columns={"target": scheme, "weight": f"{scheme}_weight"}))

@@ -71,15 +71,14 @@ def _judged(
 
 
 def _in_words(model: str, found: dict[str, Any]) -> str:
-    figures, automatic = found["all"], found["automatic"]
-    apart = ", ".join(
+    parts = [
         f"{found[part]['accuracy']:.1%} of {found[part]['n']:,} {part}" for part in ("seen", "unseen") if part in found
+    ]
+    figures = "{accuracy:.1%} right ({}), top-3 {top_3:.1%}, kappa {kappa:.2f}".format(", ".join(parts), **found["all"])
+    automatic = "{share_coded:.1%} coded automatically" + ", {accuracy:.1%} of them right" * bool(
+        found["automatic"]["n"]
     )
-    coded = (
-        f"{automatic['share_coded']:.1%} coded automatically"
-        + f", {automatic['accuracy']:.1%} of them right" * bool(automatic["n"])
-    )
-    return f"{model}: {figures['accuracy']:.1%} right ({apart}), top-3 {figures['top_3']:.1%}, kappa {figures['kappa']:.2f}; {coded}"
+    return f"{model}: {figures}; {automatic.format(**found['automatic'])}"
 
 
 def _flag_in_words(flag: dict[str, Any]) -> list[str]:

@@ -1,0 +1,106 @@
+import pytest
+import trades
+
+from laborlens.occupations import crosswalks, digits, joins
+from laborlens.occupations.files import links, taxonomies
+from laborlens.runtime import sources
+from laborlens.runtime.errors import UserError
+
+FIRST = "trade;middle\n111;A1\n111;A2\n112;A2\n113;A3\n11;A1\n121;A1\n122;A2\n123;A2\n211;A1\n"
+SECOND = "far,middle,weight\nZ1,A1,3\nZ2,A1,1\nZ2,A2,1\n"
+
+
+def built(file, *texts, to=None):
+    tables = [links.read(file(f"{n}.csv", text)) for n, text in enumerate(texts)]
+    return crosswalks.build(trades.taxonomy(), tables, to)
+
+
+def weights(linked, code):
+    return dict(linked[linked.code == code][["target", "weight"]].values)
+
+
+def test_weights_multiply_along_a_chain_in_either_direction(file):
+    crosswalk = built(file, SECOND, FIRST)
+
+    assert crosswalk.route == ["trade", "middle", "far"]
+    assert list(weights(crosswalk.links, "111").items()) == [("Z2", 0.625), ("Z1", 0.375)]
+    assert weights(crosswalk.links, "011") == {"Z1": 0.75, "Z2": 0.25}, "its zero was dropped"
+    assert "113" not in set(crosswalk.links.code)
+
+
+def test_a_link_that_ends_on_the_way_is_counted(file):
+    crosswalk = built(file, FIRST + "112;A3\n", SECOND)
+
+    assert weights(crosswalk.links, "112") == {"Z2": 1} and crosswalk.partly_mapped == 1
+
+
+def test_a_group_has_the_mean_of_its_codes_links(file):
+    grouped = joins.grouped(built(file, FIRST).links, digits.grouping(trades.taxonomy(), "1-2"))
+
+    assert weights(grouped, "11") == pytest.approx({"A2": 1 / 2, "A1": 1 / 6, "A3": 1 / 3})
+
+
+@pytest.mark.parametrize(
+    ("texts", "to", "message"),
+    [
+        ([SECOND], None, "none of them has the taxonomy's codes"),
+        ([FIRST], "midle", "Did you mean middle"),
+        ([FIRST, "a,b\n1x,2y\n"], None, "Nothing in crosswalks= links trade to a or b"),
+        (["code,title\n111,Tischler und Schreiner\n"], None, "is no crosswalk"),
+        (["trade,b,weight\n111,2,much\n"], None, "line 2: the weight much"),
+    ],
+)
+def test_mistakes(file, texts, to, message):
+    with pytest.raises(UserError, match=message):
+        built(file, *texts, to=to)
+
+
+def test_joined_numbers_are_weighted_means_and_text_is_the_main_links(file):
+    table = file("isei.csv", "far;ISEI;class\nZ1;20,5;low\nZ2;60,5;high\n")
+
+    values = joins.values(table, built(file, FIRST, SECOND).links, "far")
+    assert values.loc["111"].tolist() == [0.375 * 20.5 + 0.625 * 60.5, "high"]
+
+
+def test_a_table_by_group_serves_the_codes_in_it(file):
+    table = file("pay.csv", "code,pay\n1,10\n11,20\n12,NA\n21,30\n211,35\n")
+
+    pay = joins.values(table, joins.own_links(trades.taxonomy()), None).pay
+    assert pay[["011", "112", "211", "212"]].tolist() == [10, 20, 35, 30] and pay.isna()["121"] and "221" not in pay
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("code,pay\n111,1\n111,2\n", "differing rows for code 111"), ("code,pay\n9999,1\n", "not those of the taxonomy")],
+)
+def test_a_table_that_cannot_be_joined(file, text, message):
+    with pytest.raises(UserError, match=message):
+        joins.values(file("pay.csv", text), joins.own_links(trades.taxonomy()), None)
+
+
+CENSUS = "census2018_crosswalk.xlsx ../../careers/occ1990dd/occ2010_occ1990dd.dta"
+
+
+@pytest.mark.parametrize(
+    ("taxonomy", "files", "to", "unmapped", "code", "targets"),
+    [
+        ("kldb2010_gliederung.xls", "kldb2010_isco08.xls", None, 0, "11102", ["6130", "6111"]),
+        ("kldb2020_gliederung.csv", "kldb2020_isco08.xlsx", None, 1, "01402", ["0310"]),
+        ("isco08_structure.xlsx", "isco08_soc2010.xls soc2010_soc2018.csv", None, 0, "2611", ["23-1011"]),
+        ("soc2018_structure.xlsx", "isco08_soc2010.xls soc2010_soc2018.csv", None, 0, "23-1011", ["2611"]),
+        ("esco_occupations_en.csv", "isco08_soc2010.xls", None, 0, "2611.1", ["23-1011"]),
+        ("soc2018_structure.xlsx", CENSUS, "census2018", 0, "29-1221", ["3090"]),
+        ("soc2018_structure.xlsx", CENSUS, "census2010", 0, "11-2022", ["0050"]),
+        ("soc2018_structure.xlsx", CENSUS, None, 0, "23-1011", ["178"]),
+    ],
+)
+def test_the_publishers_crosswalks(real_data, taxonomy, files, to, unmapped, code, targets):
+    def find(names):
+        return sources.find([str(real_data / "occupations/official" / name) for name in names.split()], "file")
+
+    scheme = taxonomies.read(find(taxonomy))
+    linked = crosswalks.build(scheme, [links.read(file) for file in find(files)], to).links
+
+    assert list(weights(linked, code)) == targets
+    assert len(set(scheme.codes) - set(linked.code)) == unmapped
+    assert linked.groupby("code").weight.sum().tolist() == pytest.approx([1] * linked.code.nunique())
