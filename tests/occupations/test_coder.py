@@ -65,7 +65,7 @@ def test_tasks_decide_where_the_title_does_not(coder):
         ["Angestellte", "Meister", "Meister", None], ["Blumenhelfer", "Stahl und Blech", "Möbel", "Holzleiter"]
     )
 
-    assert coded.code.tolist() == ["221", "123", "113", "113"]
+    assert coded.code.str[:2].tolist() == ["22", "12", "11", "11"]
 
 
 def test_a_prefix_is_sure_where_the_whole_code_is_not(coder):

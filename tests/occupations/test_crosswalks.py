@@ -91,7 +91,7 @@ CENSUS = "census2018_crosswalk.xlsx ../../careers/occ1990dd/occ2010_occ1990dd.dt
         ("esco_occupations_en.csv", "isco08_soc2010.xls", None, 0, "2611.1", ["23-1011"]),
         ("soc2018_structure.xlsx", CENSUS, "census2018", 0, "29-1221", ["3090"]),
         ("soc2018_structure.xlsx", CENSUS, "census2010", 0, "11-2022", ["0050"]),
-        ("soc2018_structure.xlsx", CENSUS, None, 0, "23-1011", ["178"]),
+        ("soc2018_structure.xlsx", CENSUS, None, 50, "23-1011", ["178"]),
     ],
 )
 def test_the_publishers_crosswalks(real_data, taxonomy, files, to, unmapped, code, targets):

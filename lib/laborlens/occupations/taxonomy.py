@@ -107,7 +107,7 @@ class Taxonomy:
 
     @cached_property
     def _members(self) -> dict[str, list[int]]:
-        below = defaultdict(list)
+        below: defaultdict[str, list[int]] = defaultdict(list)
         for position, own in enumerate(self.parts):
             for length in range(1, len(own)):
                 for name in {self.prefix(position, length), "".join(own[:length])}:

@@ -117,7 +117,8 @@ class RunFolder(Mapping[str, pd.DataFrame]):
 
     def publish(self, job: str, summary: Mapping[str, Any], stages: Sequence[Stage]) -> dict[str, str]:
         """Rebuild results/ from the finished stages. Returns the names given in place of files that were edited."""
-        record, renamed = self._record(), {}
+        record = self._record()
+        renamed: dict[str, str] = {}
         for stage in stages:
             source = self.output(stage.key).folder / "results"
             for name in storage.files_under(source):

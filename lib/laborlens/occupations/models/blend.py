@@ -140,7 +140,7 @@ class Blend:
         for name, network in {"on_index": witnesses.on_index, "on_answers": witnesses.on_answers}.items():
             if network:
                 save_file(network.state_dict(), folder / f"{name}.safetensors")
-        about = {"weights": dict(zip(USUAL_WEIGHTS, self.weights.tolist(), strict=True)), "pooling": None}
+        about: dict[str, object] = {"weights": dict(zip(USUAL_WEIGHTS, self.weights.tolist(), strict=True)), "pooling": None}
         if featurise.encoder:
             featurise.encoder.save(folder / "encoder")
             vectors = {"vectors": torch.stack(list(featurise.stored.values())), "centre": featurise.centre}

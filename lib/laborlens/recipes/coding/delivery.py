@@ -114,7 +114,7 @@ def _beside(
     table: pa.Table, added: pd.DataFrame, asked: pd.DataFrame, questions: list[str], notes: list[str]
 ) -> pa.Table:
     """The input with our columns after it. Those keep their names, since programs depend on them."""
-    ours = {}
+    ours: dict[str, pa.ChunkedArray] = {}
     for number, question in enumerate(questions):
         own = pa.Table.from_pandas(added.loc[asked.answer[asked.question == number]], preserve_index=False)
         prefix = f"{question}_" if len(questions) > 1 else ""
