@@ -1,4 +1,4 @@
-"""The paper's four strategies with German BERT, its boosted trees and the default, on four of KldB's main groups.
+"""The paper's four strategies with German BERT, its boosted trees and the default, on three of KldB's main groups.
 
 python benchmarks/coding_strategies.py SPLITS OUT
 
@@ -12,9 +12,9 @@ import pandas as pd
 
 import laborlens
 
-MAIN_GROUPS = ("12", "42", "53", "54")
+MAIN_GROUPS = ("12", "42", "54")
 MODELS = ["default", "boosted", "flat", "augmented", "digits", "hierarchical"]
-TRAINING = {"epochs": 5, "batch_size": 32, "micro_batch": 32, "learning_rate": 1e-4}
+TRAINING = {"epochs": 5, "batch_size": 32, "micro_batch": 16, "learning_rate": 1e-4}
 
 
 def main(splits: Path, out: Path) -> None:

@@ -15,8 +15,8 @@ FORMULA = '=HYPERLINK("http://example.org")'
 SURVEY = pd.DataFrame(
     {
         "id": ["007", "008", "009", "010"],
-        "own": ["Stahltechnikerin", "Studentin", FORMULA, "Zauberer"],
-        "mother": ["Feuerwehrhelferin", None, "Zauberin", "Weltenbummlerin"],
+        "own": ["Stahltechnikerin", "Studentin", FORMULA, "Gaukler"],
+        "mother": ["Feuerwehrhelferin", None, "Gauklerin", "Weltenbummlerin"],
         "age": [31, 22, 45, 50],
     }
 )
@@ -71,7 +71,7 @@ def test_a_review_sheet_corrected_where_it_lies_teaches_the_coder_and_is_kept(su
     path = run.results / "review.xlsx"
     sheet = from_excel(path)
     assert sheet.text[0] == FORMULA and sheet.code.isna().all() and "Stahltechnikerin" not in set(sheet.text)
-    to_excel(sheet.assign(code=sheet.text.map({"Zauberer": 13, "Weltenbummlerin": "none"})), path)
+    to_excel(sheet.assign(code=sheet.text.map({"Gaukler": 13, "Weltenbummlerin": "none"})), path)
     corrected = path.read_bytes()
 
     codes = laborlens.run("code", **settings, train=path)["codes"]

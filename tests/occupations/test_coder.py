@@ -100,6 +100,27 @@ def test_an_exact_match_wins_but_a_disputed_one_is_unsure(tmp_path):
     assert (coded.code[0], coded.code_2[0]) == ("223", "111") and coded.review[0]
 
 
+def test_a_reviewers_word_is_the_last_with_tasks_too_and_at_any_digits(tmp_path):
+    rows = [
+        ("Holzhelfer", None, "223"),
+        ("Stahlmeister", "pflanzt Bäume", "221"),
+        ("Leiter Garten", "-99", "21"),
+        ("Möbelmeister", "schläft", "none"),
+    ]
+    sheet = pd.DataFrame(rows, columns=["text", "tasks", "code"])
+    coder = trained(tmp_path, review=sheet.assign(suggestion_1="111"))
+
+    prefixes = coder.code(sheet.text, sheet.tasks, digits="1-2")
+    assert prefixes.code.fillna("").tolist() == ["22", "22", "21", ""] and not prefixes.review.any()
+    assert coder.code(sheet.text, sheet.tasks).code[:3].tolist() == ["223", "221", "213"]
+    assert coder.code("Garten Leiter").confidence[0] < 0.9999
+
+
+def test_the_coders_own_codes_are_no_training_data(coder, tmp_path):
+    with pytest.raises(laborlens.UserError, match="the coder's own codes"):
+        trained(tmp_path, codes=coder.code(["Holzhelfer"]))
+
+
 def test_a_coder_from_a_newer_release_is_refused(tmp_path):
     (tmp_path / "coder.json").write_text('{"format": 99}')
 

@@ -28,6 +28,10 @@ def test_weights_multiply_along_a_chain_in_either_direction(file):
     assert "113" not in set(crosswalk.links.code)
 
 
+def test_counts_of_one_pair_add_up(file):
+    assert weights(built(file, "trade,b,Anzahl\n111,7,5\n111,7,90\n111,8,5\n").links, "111") == {"7": 0.95, "8": 0.05}
+
+
 def test_a_link_that_ends_on_the_way_is_counted(file):
     crosswalk = built(file, FIRST + "112;A3\n", SECOND)
 
@@ -47,6 +51,8 @@ def test_a_group_has_the_mean_of_its_codes_links(file):
         ([FIRST], "midle", "Did you mean middle"),
         ([FIRST, "a,b\n1x,2y\n"], None, "Nothing in crosswalks= links trade to a or b"),
         (["code,title\n111,Tischler und Schreiner\n"], None, "is no crosswalk"),
+        (["trade,b,weight\n111,2,0.2\n111,3,\n"], None, r"line 3: the weight \(blank\)"),
+        (["trade,b,share\n111,2,0.2\n112,2,0.8\n111,3,1\n"], None, "shares of each b code"),
         (["trade,b,weight\n111,2,much\n"], None, "line 2: the weight much"),
     ],
 )
@@ -67,6 +73,13 @@ def test_a_table_by_group_serves_the_codes_in_it(file):
 
     pay = joins.values(table, joins.own_links(trades.taxonomy()), None).pay
     assert pay[["011", "112", "211", "212"]].tolist() == [10, 20, 35, 30] and pay.isna()["121"] and "221" not in pay
+
+
+def test_a_group_takes_its_own_row_before_the_mean_of_its_codes(file):
+    table = file("pay.csv", "code,pay\n21,5\n211,10\n212,20\n121,30\n122,40\n123,*\n")
+    groups = joins.grouped(joins.own_links(trades.taxonomy()), digits.grouping(trades.taxonomy(), "1-2"))
+
+    assert joins.values(table, groups, None).pay.to_dict() == {"21": 5, "12": 35}
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,7 @@ def test_codes_are_recognised_as_people_write_them(file):
         "121",
     ]
     assert read(trades.taxonomy(), "11", "12", "1") == ["11", "12", "01"]
+    assert read(trades.taxonomy(), "11", "22", "111", "112", "120") == ["11", "22", "111", "112", "12"]
     assert read(table(file, SOC), "112011", "11-2011.00", "2011-11-01", "11–2011") == ["11-2011"] * 4
 
 

@@ -66,7 +66,12 @@ def test_one_slip_is_mended_in_a_long_word_only():
         ),
         (flags.VAGUE, "Angestellte|selbstständig|Full-time|self-employed|Multiple roles|Beamtin in Teilzeit"),
         (flags.NOT_WORKING, "retired teacher|Lehrerin i.R.|Student Informatik|Berater für Studierende"),
-        (None, "Bäckerin|Schülerlotse|Rentenberater|selbstständiger Tischler|Full-time nurse|Social worker|护士"),
+        (flags.NOT_WORKING, "Kellner, Student|Student als Kellner"),
+        (None, "Bäckerin|Schülerlotse|Rentenberater|selbstständiger Tischler|Full-time nurse"),
+        (
+            None,
+            "Social worker|Marketing Werkstudent|शिक्षक|护士",
+        ),
     ],
 )
 def test_flags(reason, answers):

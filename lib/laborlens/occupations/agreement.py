@@ -54,7 +54,7 @@ def confusions(coded: pd.DataFrame, labels: dict[str, str]) -> pd.DataFrame:
 
 
 def automatic(coded: pd.DataFrame) -> dict[str, Any]:
-    sure = coded[~coded.review]
+    sure = coded[coded.reason.isna()]
     return {"share_coded": len(sure) / len(coded), "accuracy": (sure.code == sure.truth).mean(), "n": len(sure)}
 
 

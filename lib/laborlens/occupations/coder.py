@@ -70,12 +70,10 @@ class Coder:
         module = import_module(f"laborlens.occupations.models.{_MODULES.get(records.model, 'strategies')}")
         with storage.downloaded(folder) as local:
             self.model: Model = module.load(Path(local), records, "cuda" if device == "gpu" else "cpu")
+        self._verdicts = review.Verdicts(records.examples)
         examples = records.examples[records.examples.key != ""]
         self._seen = set(examples.key)
         self._listed = set(examples.key[examples.origin.isin(OFFICIAL)])
-        reviewed = examples[(examples.origin == "review") & examples.tasks.isna()].drop_duplicates("key", keep="last")
-        self._dismissed = set(reviewed.key[reviewed.code == review.NO_OCCUPATION])
-        self._settled = set(reviewed.key) - self._dismissed
         self._answered = set(examples.key[(examples.origin == "answer") & examples.tasks.isna()])
 
     def code(
@@ -105,36 +103,42 @@ class Coder:
         return pd.concat([table for own in tables for table in own])
 
     def _predict(self, texts: list[str], tasks: list[str]) -> tuple[np.ndarray, pd.DataFrame]:
-        tasks = [duties if duties and flags.reason(duties) != flags.EMPTY else "" for duties in tasks]
-        # Tasks stand in for a missing title.
-        alone = [bool(duties) and flags.reason(text) == flags.EMPTY for text, duties in zip(texts, tasks, strict=True)]
-        texts, tasks = np.where(alone, tasks, texts).tolist(), np.where(alone, "", tasks).tolist()
+        pairs = list(map(flags.filled, texts, tasks))
+        texts, tasks = [text for text, _ in pairs], [duties for _, duties in pairs]
         nothing = np.zeros((0, len(self.taxonomy.codes))), np.zeros(0, bool)
         probabilities, seem_idle = self.model.predict(texts, tasks) if texts else nothing
         keys = [wording.key(wording.words(text)) for text in texts]
+        reasons = list(map(self._reason, texts, tasks, keys, seem_idle))
+        verdicts = list(map(self._verdicts.of, texts, tasks))
+        for row, verdict in enumerate(verdicts):
+            if verdict == review.NO_OCCUPATION:
+                reasons[row] = flags.NO_OCCUPATION
+            elif verdict:  # where it is a group, the model still chooses within it
+                allowed = np.isin(np.arange(probabilities.shape[1]), self.taxonomy.members(verdict))
+                within = (probabilities[row] + 1e-12) * allowed
+                probabilities[row], reasons[row] = within / within.sum(), None
         about = {
-            "reason": pd.Series(map(self._reason, texts, tasks, keys, seem_idle), dtype="str"),
+            "reason": pd.Series(reasons, dtype="str"),
             "seen": pd.Series([key in self._seen for key in keys], dtype=bool),
-            "settled": pd.Series([k in self._settled and not t for k, t in zip(keys, tasks, strict=True)], dtype=bool),
+            "reviewed": pd.Series(map(bool, verdicts), dtype=bool),
         }
         return probabilities, pd.DataFrame(about)
 
     def _reason(self, text: str, tasks: str, key: str, seems_idle: bool) -> str | None:
-        if key in self._dismissed and not tasks:
-            return flags.NO_OCCUPATION
         reason = flags.reason(text, key in self._listed)
-        if seems_idle and not tasks and key not in self._seen and reason in (None, flags.NOT_WORKING):
-            reason = flags.NO_OCCUPATION
-        if key in self._settled or (key in self._answered and reason != flags.EMPTY):
+        if key in self._answered and reason != flags.EMPTY:
             return None
+        if seems_idle and not tasks and key not in self._seen and reason in (None, flags.NOT_WORKING):
+            return flags.NO_OCCUPATION
         return None if reason == flags.VAGUE and tasks and not flags.reason(tasks) else reason
 
 
 def decide(suggestions: pd.DataFrame, threshold: thresholds.Threshold) -> pd.DataFrame:
-    """Adds `review`. An answer that a person has settled on a review sheet is not put to them again."""
-    is_sure = threshold.passes(suggestions.confidence) | suggestions.settled
-    reason = suggestions.reason.mask(suggestions.reason.isna() & ~is_sure, flags.DOUBTFUL)
-    return suggestions.assign(review=reason.notna(), reason=reason)
+    """Adds `review`. What a person has settled is not put to them again."""
+    is_settled = suggestions.reviewed & ((suggestions.confidence > 0.9999) | suggestions.reason.notna())
+    is_doubtful = suggestions.reason.isna() & ~threshold.passes(suggestions.confidence) & ~is_settled
+    reason = suggestions.reason.mask(is_doubtful, flags.DOUBTFUL)
+    return suggestions.assign(review=reason.notna() & ~is_settled, reason=reason)
 
 
 def withheld(decided: pd.DataFrame) -> pd.DataFrame:
@@ -165,7 +169,7 @@ def _top_three(probabilities: np.ndarray, grouping: Grouping) -> pd.DataFrame:
     columns = {"digits": pd.Series([grouping.name] * len(summed), dtype="str")}
     for suffix in ("", "_2", "_3"):
         rows, best = np.arange(len(summed)), summed.argmax(axis=1)
-        is_left = summed[rows, best] >= 0  # a digit may have fewer than three values
+        is_left = summed[rows, best] > 0
         columns[f"code{suffix}"] = pd.Series(grouping.codes[best], dtype="str").where(is_left)
         columns[f"label{suffix}"] = pd.Series(grouping.labels[best], dtype="str").where(is_left)
         columns[f"confidence{suffix}"] = pd.Series(summed[rows, best].clip(max=1)).where(is_left)

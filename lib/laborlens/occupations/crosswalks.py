@@ -24,6 +24,7 @@ class Crosswalk:
     links: pd.DataFrame
     # Codes that lost some of their links on the way.
     partly_mapped: int
+    is_weighted: bool
 
 
 def build(taxonomy: Taxonomy, files: Sequence[Sequence[Links]], to: str | None) -> Crosswalk:
@@ -41,7 +42,12 @@ def build(taxonomy: Taxonomy, files: Sequence[Sequence[Links]], to: str | None) 
     arrived = links.groupby("code").weight.transform("sum")
     links = links.assign(weight=(links.weight / arrived).round(12))
     links = links.sort_values(["code", "weight", "rank"], ascending=[True, False, True], kind="stable")
-    return Crosswalk(route, links[["code", "target", "weight"]], links.code[arrived < 1 - 1e-9].nunique())
+    return Crosswalk(
+        route,
+        links[["code", "target", "weight"]],
+        links.code[arrived < 1 - 1e-9].nunique(),
+        any(table.is_weighted for table in tables),
+    )
 
 
 def matches(codes: Sequence[str], sources: Sequence[str], is_nested: bool) -> pd.DataFrame:
@@ -70,7 +76,15 @@ def _stem(code: str) -> tuple[str, ...]:
 def _step(tables: Sequence[Links], source: str, target: str) -> pd.DataFrame:
     pairs = pd.concat(links.pairs for links in tables if set(links.schemes) == {source, target})
     named = {source: "source", target: "next", "weight": "share", "rank": "order"}
-    return pairs.rename(columns=named).drop_duplicates(["source", "next"])
+    step = pairs.rename(columns=named).drop_duplicates(["source", "next"])
+    if _are_shares(step, "next") and not _are_shares(step, "source") and step.share.nunique() > 1:
+        raise UserError(f"The crosswalk's weights are shares of each {target} code, and cannot be used from {source}.")
+    return step
+
+
+def _are_shares(step: pd.DataFrame, within: str) -> bool:
+    totals = step.groupby(within).share.sum()
+    return any(((totals / whole - 1).abs() < 0.02).all() for whole in (1, 100))
 
 
 def _routes(taxonomy: Taxonomy, tables: Sequence[Links]) -> dict[str, list[str]]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from laborlens.occupations import review, wording
+from laborlens.occupations import flags, review, wording
 from laborlens.occupations.files import answers, indexes
 from laborlens.occupations.settings import AnswerColumns
 from laborlens.occupations.taxonomy import Taxonomy
@@ -50,9 +50,9 @@ def with_codes(examples: pd.DataFrame) -> pd.DataFrame:
 
 
 def texts(examples: pd.DataFrame) -> tuple[list[str], list[str]]:
-    """Titles and tasks. Tasks stand in for a missing title."""
-    tasks, has_title = examples.tasks.fillna(""), examples.key != ""
-    return examples.text.where(has_title, tasks).tolist(), tasks.where(has_title, "").tolist()
+    """Titles and tasks, as the coder will read those of an answer."""
+    pairs = list(map(flags.filled, examples.text.fillna(""), examples.tasks.fillna("")))
+    return [text for text, _ in pairs], [tasks for _, tasks in pairs]
 
 
 def held_out_index(examples: pd.DataFrame, seed: int) -> pd.Series:
@@ -63,14 +63,19 @@ def held_out_index(examples: pd.DataFrame, seed: int) -> pd.Series:
 
 
 def coded_layout(file: Source, namings: Sequence[AnswerColumns]) -> answers.Layout:
-    """Under the first naming that fits: a review sheet has our names, and an earlier wave the input's."""
+    """Under the first naming that fits: train_columns, the input's, or the usual names, which a review sheet has."""
     problems = []
-    for named in [*namings, AnswerColumns()]:
+    for number, named in enumerate([*namings, AnswerColumns()]):
         try:
             layout = answers.layout(file, named, ReadSettings(), "train_columns")
         except UserError as problem:
             problems.append(problem)
             continue
+        if answers.has_our_codes(layout.header) and (number or not named.code):
+            raise UserError(
+                f"{file.name} holds the coder's own codes, which teach it nothing. Give the review sheet, or, "
+                "if a person has checked every row, name the column with train_columns.code."
+            )
         if any(question.code for question in layout.questions):
             return layout
         has = ", ".join(name[:40] for name in layout.header[:30])

@@ -1,6 +1,7 @@
 """Answers that name no occupation: empty ones, vague ones, and those of people who do not work."""
 
 import functools
+import re
 
 from laborlens.occupations import wording
 
@@ -13,26 +14,35 @@ UNCODED = (EMPTY, VAGUE, NO_OCCUPATION)
 def reason(text: str, is_listed: bool = False) -> str | None:
     """`is_listed` says that the index has this very title, such as "Student advisor"."""
     words = [wording.folded(word) for word in wording.words(text)]
-    if " ".join(words) in _phrases("no_answer") or not any(letter.isalpha() for word in words for letter in word):
+    if " ".join(words) in _phrases("no_answer") or not _has_letters(words):
         return EMPTY
     rest, is_idle = _without(words, "not_working")
     rest, is_learning = _without(rest, "in_education")
     rest = _without(_without(_without(rest, "vague")[0], "no_answer")[0], "small_words")[0]
-    if not any(word.isalpha() for word in rest):
+    if not _has_letters(rest):
         return NO_OCCUPATION if is_idle or is_learning else VAGUE
     if is_listed:
         return None
-    # "Law student", "Jurastudent" and "Student of law", but not "Student advisor" or "Advisor to a student".
-    is_small = [word in _phrases("small_words") for word in words]
-    opens = words[0] in _phrases("in_education") and is_small[1]
-    if opens or (words[-1].endswith(tuple(_phrases("learners"))) and not any(is_small)):
+    learners = [word.endswith(tuple(_phrases("learners"))) and word not in _phrases("vague") for word in words]
+    # "Law student", "Jurastudent" and "Student of law", but not "Student advisor" or "Waiter, student".
+    is_one_thing = not re.search("[,;/&+]", text) and not any(word in _phrases("small_words") for word in words)
+    if (learners[-1] and is_one_thing) or (learners[0] and " ".join(words[1:2]) in _phrases("before_a_subject")):
         return NO_OCCUPATION
-    is_compound = any(word.endswith(tuple(_phrases("learners"))) for word in words)
-    return NOT_WORKING if is_idle or is_learning or is_compound else None
+    return NOT_WORKING if is_idle or is_learning or any(learners) else None
+
+
+def filled(text: str, tasks: str) -> tuple[str, str]:
+    """Tasks such as "-99" are none, and tasks stand in for a missing title."""
+    tasks = tasks if tasks and reason(tasks) != EMPTY else ""
+    return (tasks, "") if tasks and reason(text) == EMPTY else (text, tasks)
 
 
 def without_work() -> list[str]:
     return [*wording.listed("not_working"), *wording.listed("in_education")]
+
+
+def _has_letters(words: list[str]) -> bool:
+    return any(letter.isalpha() for word in words for letter in word)
 
 
 def _without(words: list[str], kind: str) -> tuple[list[str], bool]:

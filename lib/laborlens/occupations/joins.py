@@ -51,7 +51,9 @@ def values(file: Source, links: pd.DataFrame, scheme: str | None) -> pd.DataFram
     table.index = pd.Index(as_scheme.recognised(keys).where(~keys.str.contains(r"\.\d*[1-9]|\.00")).fillna(keys))
     if len(twice := table.index[table.index.duplicated()]):
         raise UserError(f"{file.name} has differing rows for code {twice[0]}. Keep one for each code.")
-    found = crosswalks.matches(targets, table.index, as_scheme.has_digits)
+    # A crosswalk may have a few links to groups, which are shorter.
+    widths = pd.Series(targets).str.partition(".")[0].str.len()
+    found = crosswalks.matches(targets, table.index, is_nested=widths.value_counts(normalize=True).max() > 0.97)
     if 2 * found.source.nunique() < min(len(table), len(targets)):
         raise UserError(
             f"Most codes in {file.name} are not those of {scheme or 'the taxonomy'}: it has {table.index[-1]}, "
@@ -62,7 +64,10 @@ def values(file: Source, links: pd.DataFrame, scheme: str | None) -> pd.DataFram
     numbers = joined.select_dtypes("number")
     totals = numbers.mul(weights, axis=0).groupby("code").sum(min_count=1)
     means = (totals / numbers.notna().mul(weights, axis=0).groupby("code").sum()).round(10)
-    return joined.drop(columns=numbers.columns).groupby("code").first().join(means)[table.columns]
+    carried = joined.drop(columns=numbers.columns).groupby("code").first().join(means)[table.columns]
+    # A group that has a row of its own needs no mean.
+    own = [] if scheme else table.index.intersection(links.code.unique())
+    return pd.concat([carried.drop(own, errors="ignore"), table.loc[own]]).sort_index()
 
 
 def _read(file: Source, scheme: str | None) -> pd.DataFrame:
@@ -77,7 +82,8 @@ def _read(file: Source, scheme: str | None) -> pd.DataFrame:
 
 
 def _typed(cells: pd.Series) -> pd.Series:
-    cells = cells.mask(each(cells, is_missing, "boolean").fillna(True))
+    # Statistical offices write * or .. for a figure that they withhold.
+    cells = cells.mask(each(cells, is_missing, "boolean").fillna(True) | ~cells.str.contains(r"\w"))
     mark = decimal_mark(cells.dropna()) or "."
     numbers = each(cells, lambda cell: to_number(cell, mark), "float64")
     is_code = cells.str.match(r"0\d").any()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from laborlens.occupations import flags, wording
 from laborlens.runtime.tables.columns import spelling
 
 # What the person writes as the code of an answer that names no occupation.
@@ -16,8 +17,8 @@ _SUGGESTIONS = {
 
 
 def sheet(answers: pd.DataFrame) -> pd.DataFrame:
-    """Each flagged answer once, the commonest first. `answers` has text, tasks, times, reason and suggestions."""
-    flagged = answers[answers.reason.notna() & (answers.reason != "empty")]
+    """Each flagged answer once, the commonest first. `answers` has text, tasks, times, and what was decided."""
+    flagged = answers[answers.review & (answers.reason != flags.EMPTY)]
     flagged = flagged.sort_values(["times", "text"], ascending=[False, True], kind="stable")
     asked = flagged[["text", "tasks"] if answers.tasks.notna().any() else ["text"]]
     shown = flagged[["times", "reason", *_SUGGESTIONS]].rename(columns=_SUGGESTIONS).round(3)
@@ -26,3 +27,19 @@ def sheet(answers: pd.DataFrame) -> pd.DataFrame:
 
 def is_sheet(header: Sequence[str]) -> bool:
     return bool({"suggestion1", "confidence1"} & set(map(spelling, header)))
+
+
+class Verdicts:
+    """The codes that a person gave on review sheets. They hold for that very answer, and the latest counts."""
+
+    def __init__(self, examples: pd.DataFrame) -> None:
+        rows = examples[examples.origin == "review"].fillna("")
+        self._codes = dict(zip(map(_identity, rows.text, rows.tasks), rows.code, strict=True))
+
+    def of(self, text: str, tasks: str) -> str | None:
+        return self._codes.get(_identity(text, tasks)) if self._codes else None
+
+
+def _identity(*cells: str) -> tuple[tuple[str, ...], ...]:
+    """In word order: a clerk of court is no court clerk."""
+    return tuple(tuple(map(wording.folded, wording.words(cell))) for cell in flags.filled(*cells))

@@ -75,15 +75,22 @@ class Taxonomy:
     def recognised(self, cells: pd.Series) -> pd.Series:
         """A column of codes as this taxonomy spells them. Missing where it has no such code."""
         written = each(cells, _respelt)
-        widths = written.dropna().str.len()
-        usual = int(widths.mode().max()) if len(widths) else 0
-        return each(written, lambda code: next(filter(self.members, self._readings(code, usual)), None))
+        numbers = written[written.str.isdigit().fillna(False)]
+        usual = int(numbers.str.len().mode().max()) if len(numbers) else 0
+        # Whether 11 among codes of three digits is a group or 011 shows in the rest of the column.
+        short = numbers[numbers.str.len() < usual].unique()
+        lost_zeros = not numbers.str.startswith("0").any() and all(self.members(code.zfill(usual)) for code in short)
+        width = usual if lost_zeros else 0
+        return each(written, lambda code: next(filter(self.members, self._readings(code, width)), None))
 
-    def _readings(self, code: str, usual_width: int) -> list[str]:
-        readings = [code, code.upper()]
-        if code.isdigit():  # spreadsheets drop leading zeros
-            readings = [code.zfill(usual_width), code, code.zfill(len(self.codes[0])), f"{code[:2]}-{code[2:]}"]
-            readings += [] if self.has_digits else [self._by_number.get(code.lstrip("0"), "")]
+    def _readings(self, code: str, width: int) -> list[str]:
+        readings, full = [code, code.upper()], len(self.codes[0])
+        if code.isdigit():
+            readings = [code.zfill(width), code, code.zfill(full), f"{code[:2]}-{code[2:]}"]
+            if not self.has_digits:
+                readings.append(self._by_number.get(code.lstrip("0"), ""))
+            elif len(code) == full:  # surveys write ISCO's group 21 as 2100
+                readings.append(code.rstrip("0"))
         while "." in code:  # O*NET and ESCO subdivide SOC and ISCO
             readings.append(code := code.rpartition(".")[0])
         return readings

@@ -92,6 +92,7 @@ in_education: [
 ]
 # Those that end a phrase or a compound: "law student", "Jurastudent".
 learners: [student, pupil, Schüler, Studierender, Studium]
+before_a_subject: [of, in, at, der, des, für, im, an, am]
 vague: [
   employee, employed, worker, staff, job, jobs, work, working, self employed, freelance, freelancer,
   apprentice, trainee, intern, interns, internship, volunteer, professional, other, various, misc, several, multiple,

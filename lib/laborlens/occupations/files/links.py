@@ -28,7 +28,10 @@ _SCHEMES = {
     "occ": [],
     "occ1990dd": [],
 }
-_EXTRAS = {"weight": ["share"], "rank": ["Schwerpunkt (1) und Anzahl der Alternativen"]}
+_EXTRAS = {
+    "weight": ["share", "fraction", "probability", "count", "n", "employment", "Anteil", "Gewicht", "Anzahl"],
+    "rank": ["Schwerpunkt (1) und Anzahl der Alternativen"],
+}
 _COLUMNS = Columns(_SCHEMES | _EXTRAS, required=[])
 # The Census Bureau's sheet of four schemes is complete only for these pairs.
 _SIDE_BY_SIDE = [("soc2010", "census2010"), ("soc2018", "census2018"), ("census2010", "census2018")]
@@ -41,6 +44,7 @@ class Links:
 
     schemes: tuple[str, str]
     pairs: pd.DataFrame
+    is_weighted: bool
 
 
 def read(file: Source) -> list[Links]:
@@ -67,11 +71,16 @@ def _on_sheet(file: Source, sheet: str | None, header: list[str], is_official: b
     names = [name for name in columns.aliases if name in rows and name not in _EXTRAS]
     codes = {name: rows[name].where(rows[name].str.fullmatch(_CODE)) for name in names}
     codes = {_scheme(name, file): column for name, column in codes.items() if 2 * column.count() > rows[name].count()}
-    extras = {name: _numbers(rows, name) for name in _EXTRAS}
+    is_link = pd.DataFrame(codes, rows.index).count(axis=1) > 1
+    extras = {name: _numbers(rows[is_link], name) for name in _EXTRAS}
     pairs = [pair for pair in _SIDE_BY_SIDE if set(pair) <= set(codes)] if is_official and len(codes) > 2 else []
     for schemes in pairs or list(combinations(codes, 2)):
         table = pd.DataFrame({scheme: _spelt(scheme, codes[scheme]) for scheme in schemes} | extras).dropna()
-        yield Links(schemes, table[table.weight > 0])
+        # Repeats of a pair add up where they carry counts.
+        repeats = table[table.weight > 0].groupby(list(schemes), as_index=False)
+        yield Links(
+            schemes, repeats.agg({"weight": "sum" if "weight" in rows else "max", "rank": "min"}), "weight" in rows
+        )
 
 
 def _scheme(column: str, file: Source) -> str:
@@ -94,6 +103,6 @@ def _numbers(rows: pd.DataFrame, name: str) -> pd.Series:
         return pd.Series(1.0, index=rows.index)
     mark = decimal_mark(rows[name].dropna())
     numbers = each(rows[name], lambda cell: to_number(cell.removesuffix("%"), mark), "float64")
-    if name == "weight" and len(bad := rows[rows[name].notna() & ~(numbers >= 0)]):
+    if name == "weight" and len(bad := rows[~(numbers >= 0)].fillna("(blank)")):
         raise UserError(f"{bad['where'].iloc[0]}: the weight {bad[name].iloc[0][:40]} is not a number of 0 or more.")
     return numbers.fillna(1.0)

@@ -41,7 +41,7 @@ def read(files: Sequence[Source]) -> Taxonomy:
         )
     if not 2 <= len(rows) <= MAX_CODES:
         raise UserError(f"{files[0].name} holds {len(rows):,} codes. A taxonomy has from 2 to {MAX_CODES:,}.")
-    groups = _groups(rows.code.tolist(), has_levels="level" in rows)
+    groups = _groups(rows.code.tolist(), has_levels=_has_levels(rows))
     return Taxonomy(dict(zip(rows.code, rows.title, strict=True)), rows.code[~rows.code.isin(groups)].tolist())
 
 
@@ -52,7 +52,7 @@ def _rows(file: Source) -> pd.DataFrame:
         rows["code"] = rows.code.fillna(rows[level])
     # Footers such as "Stand: 2021" stand in the same column.
     is_note = rows.code.isna() | (rows.title.isna() & rows.code.str.contains(r"\s|^\D*$"))
-    rows = rows[~is_note & ~rows.code.str.contains(r"\s.*\s|:|©")]
+    rows = rows[~is_note & ~rows.code.str.contains(r".{25}|: |©")]
     if len(untitled := rows[rows.title.isna()]):
         raise UserError(f"{untitled['where'].iloc[0]}: code {untitled.code.iloc[0]} has no title. Give it one.")
     return rows.assign(code=_with_leading_zeros(rows))
@@ -66,8 +66,12 @@ def _with_leading_zeros(rows: pd.DataFrame) -> pd.Series:
     longest = widths.groupby(levels).transform("max")
     # Without levels, short codes have lost a zero only if they are few, and are no group of the others.
     is_few = (widths < longest).mean() < 0.05 and not _groups(rows.code.tolist(), has_levels=False)
-    is_short = (widths > 0) & (widths == longest - 1) & ("level" in rows or is_few)
+    is_short = (widths > 0) & (widths == longest - 1) & (_has_levels(rows) or is_few)
     return rows.code.mask(is_short, "0" + rows.code)
+
+
+def _has_levels(rows: pd.DataFrame) -> bool:
+    return "level" in rows and rows.level.nunique() > 1
 
 
 def _groups(codes: list[str], has_levels: bool) -> set[str]:

@@ -76,14 +76,12 @@ class Witnesses:
             some = known[chosen]
             return Neighbours(some.titles, some.truth, labels) if len(some) else None
 
-        origin, table = known.table.origin, known.table
+        origin = known.table.origin
         self.on_index, self.on_answers = on_index, on_answers
         self._labels = labels
         self._own_titles = known[origin == "taxonomy"]
         self._like_own = Likeness(self._own_titles.titles)
         self._index, self._answers = neighbours(origin.isin(OFFICIAL)), neighbours(~origin.isin(OFFICIAL))
-        reviewed = table[origin == "review"].drop_duplicates(["key", "tasks"], keep="last")
-        self._reviewed = neighbours(table.index.isin(reviewed.index[reviewed.tasks.isna()]))
         self.batch = max(1, _COMPARISONS // len(known))
 
     def __call__(self, titles: Features, tasks: Features) -> tuple[torch.Tensor, torch.Tensor]:
@@ -101,11 +99,9 @@ class Witnesses:
             on_tasks[0][rows] = (self.on_answers or self.on_index).log_probabilities(tasks[rows])
             on_tasks[1][rows] = self._index.near(tasks[rows])[1]
         kinds = [classified, like_own, *self._index.near(titles), listed, change, *near, same.log1p(), *on_tasks]
-        # The last word is the reviewer's, then that of most answers, then the index's. Tasks may overrule all.
-        matched = listed > 0
-        for counts in (same, self._reviewed.same(titles) if self._reviewed else nothing):
-            most = counts.amax(1, keepdim=True)
-            matched = torch.where(most > 0, counts == most, matched)
+        # The commonest code in the answers goes before the index's. Tasks may overrule both.
+        most = same.amax(1, keepdim=True)
+        matched = torch.where(most > 0, same == most, listed > 0)
         matched[rows] = False
         return torch.stack(kinds, -1), matched
 
@@ -140,7 +136,10 @@ class Blend:
         for name, network in {"on_index": witnesses.on_index, "on_answers": witnesses.on_answers}.items():
             if network:
                 save_file(network.state_dict(), folder / f"{name}.safetensors")
-        about: dict[str, object] = {"weights": dict(zip(USUAL_WEIGHTS, self.weights.tolist(), strict=True)), "pooling": None}
+        about: dict[str, object] = {
+            "weights": dict(zip(USUAL_WEIGHTS, self.weights.tolist(), strict=True)),
+            "pooling": None,
+        }
         if featurise.encoder:
             featurise.encoder.save(folder / "encoder")
             vectors = {"vectors": torch.stack(list(featurise.stored.values())), "centre": featurise.centre}

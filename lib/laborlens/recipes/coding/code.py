@@ -68,8 +68,9 @@ def plan(settings: CodeSettings) -> list[Stage]:
     delivering = deciding | {"coder": trained[""], "suggested": suggested[""], "extras": extras}
     stages = [read, *known, *extras.values(), *trained.values(), *suggested.values()]
     stages.append(Stage("codes", 1, delivery.deliver, delivering))
-    comparing = deciding | {"coders": trained, "suggested": suggested}
-    return stages + [Stage("agreement", 1, evaluation.compare, comparing)] * has_truth
+    if has_truth:
+        stages.append(Stage("agreement", 1, evaluation.compare, deciding | {"coders": trained, "suggested": suggested}))
+    return stages
 
 
 def read_answers(
@@ -79,17 +80,24 @@ def read_answers(
     table, asked = answers.read(inputs, layouts, options)
     written = asked.code.mask(each(asked.code, is_missing, "boolean").fillna(True))
     truth = written.groupby(asked.question).transform(taxonomy.recognised).astype("str")
-    if written.count() and 2 * truth.count() <= written.count():
-        if columns.code:
-            raise examples.other_scheme("the true codes", written[truth.isna()], taxonomy)
-        written = truth = pd.Series(index=asked.index, dtype="str")  # some other "code", such as a respondent's
+    is_other_scheme = 2 * truth.count() <= written.count()
+    if columns.code and written.count() and is_other_scheme:
+        raise examples.other_scheme("the true codes", written[truth.isna()], taxonomy)
+    # A column that is merely named "code" may be some other, such as a respondent's.
+    if not columns.code and (is_other_scheme or truth.str.len().value_counts(normalize=True).max() < 0.8):
+        written = truth = pd.Series(index=asked.index, dtype="str")
     asked["answer"] = asked.groupby(["text", "tasks"], dropna=False, sort=False).ngroup()
     work.write(inputs=table, answers=asked.assign(code=truth, has_code=written.notna()))
     distinct = asked.drop_duplicates("answer")
     for number, shard in distinct.groupby(distinct.answer // _SHARD_ANSWERS):
         work.save(f"{number:05}", Shard({"distinct_answers": shard[["answer", "text", "tasks"]]}))
+    roles = {"text": "titles in", "tasks": "tasks in"} | ({"code": "true codes in"} if truth.count() else {})
+    used = {
+        what: list(filter(None, (getattr(own, role) for own in layouts[0].questions))) for role, what in roles.items()
+    }
     return Summary(
-        f"{len(asked):,} answers in {table.num_rows:,} rows; {len(distinct):,} are distinct",
+        f"{len(asked):,} in {table.num_rows:,} rows, {len(distinct):,} distinct; "
+        + "; ".join(f"{what} {', '.join(names)}" for what, names in used.items() if names),
         facts={"questions": [question.text for question in layouts[0].questions], "format": inputs[0].format()},
     )
 

@@ -52,7 +52,7 @@ def reused(location: str) -> Stage:
 def learning(settings: CoderSettings, namings: Sequence[AnswerColumns] = (), prefix: str = "") -> Stage:
     index = publishers.find(settings.index, f"{prefix}index")
     train = [file for location in settings.train for file in sources.find(location, f"{prefix}train")]
-    namings = [named for named in (settings.train_columns, *namings) if named != AnswerColumns()]
+    namings = [settings.train_columns, *namings]
     for file in index:
         checked_header(file, indexes.COLUMNS, ReadSettings())
     for file in train:

@@ -41,7 +41,9 @@ def build_crosswalk(work: Workspace, taxonomy: Taxonomy, wanted: str, files: lis
     work.publish("crosswalk")
     unmapped = sorted(set(taxonomy.codes) - set(crosswalk.links.code))
     mapped = len(taxonomy.codes) - len(unmapped)
-    notes = [f"No link for {', '.join(unmapped[:8])}{' and others' * (len(unmapped) > 8)}."] * bool(unmapped)
+    notes = [] if crosswalk.is_weighted else ["The files give no weights, so a code's links count equally."]
+    if unmapped:
+        notes.append(f"No link for {', '.join(unmapped[:8])}{' and others' if len(unmapped) > 8 else ''}.")
     if crosswalk.partly_mapped:
         notes.append(f"{crosswalk.partly_mapped:,} codes lose some links on the way. Their others share the weight.")
     return Summary(

@@ -39,22 +39,26 @@ def compare(
         confusions.append(
             agreement.confusions(rows, dict(zip(grouping.codes, grouping.labels, strict=True))).assign(**about)
         )
-        reasons = suggestions[suggestions.digits == wanted].set_index("answer").reason[asked.answer]
+        # A code for an answer that has none in the taxonomy is a wrong one.
+        outside = _decided(suggestions[suggestions.digits == main], records, accuracy).merge(
+            asked[asked.written.isna()]
+        )
+        everything = pd.concat([rows, outside], ignore_index=True)
         findings[records.model] = {
             "digits": main,
             **{row.pop("titles"): row for row in agreement.accuracy(rows)},
-            "automatic": agreement.automatic(rows),
-            "flag": agreement.flag(reasons.set_axis(asked.index), asked.written.notna()),
+            "automatic": agreement.automatic(everything),
+            "flag": agreement.flag(everything.reason, everything.truth.notna()),
         }
     tables = {"agreement": pd.DataFrame(scores), "coverage": pd.concat(curves), "confusions": pd.concat(confusions)}
     work.write(**tables)
     for table in tables:
         work.publish(table)
-    first, outside = next(iter(findings.values())), int(asked.written.isna().sum())
-    dropped = {"no true code": len(everyone) - len(asked), "true code not in the taxonomy": outside}
-    dropped["true code too coarse"] = len(asked) - outside - first["all"]["n"]
+    first, unknown = next(iter(findings.values())), int(asked.written.isna().sum())
+    dropped = {"no true code": len(everyone) - len(asked), "true code not in the taxonomy": unknown}
+    dropped["true code too coarse"] = len(asked) - unknown - first["all"]["n"]
     return Summary(
-        f"{first['all']['n']:,} answers against their true codes" + f", at digits {main}" * (main != digits.ALL),
+        f"{first['all']['n']:,} answers against their true codes, at digits: {first['digits']}",
         [Ledger("answers", len(everyone), first["all"]["n"], dropped)],
         notes=[*(_in_words(model, found) for model, found in findings.items()), *_flag_in_words(first["flag"])],
         findings={"agreement": findings},
@@ -66,8 +70,13 @@ def _judged(
 ) -> pd.DataFrame:
     """The answers whose true code tells these digits, with what they were given."""
     grouping = digits.grouping(records.taxonomy, own)
-    decided = withheld(decide(suggestions, thresholds.threshold(records.checks, grouping, accuracy)))
-    return asked.assign(truth=grouping.decided(asked.written)).dropna(subset="truth").merge(decided, on="answer")
+    known = asked.assign(truth=grouping.decided(asked.written)).dropna(subset="truth")
+    return known.merge(_decided(suggestions, records, accuracy), on="answer")
+
+
+def _decided(suggestions: pd.DataFrame, records: Records, accuracy: float) -> pd.DataFrame:
+    grouping = digits.grouping(records.taxonomy, suggestions.digits.iloc[0])
+    return withheld(decide(suggestions, thresholds.threshold(records.checks, grouping, accuracy)))
 
 
 def _in_words(model: str, found: dict[str, Any]) -> str:
@@ -75,9 +84,9 @@ def _in_words(model: str, found: dict[str, Any]) -> str:
         f"{found[part]['accuracy']:.1%} of {found[part]['n']:,} {part}" for part in ("seen", "unseen") if part in found
     ]
     figures = "{accuracy:.1%} right ({}), top-3 {top_3:.1%}, kappa {kappa:.2f}".format(", ".join(parts), **found["all"])
-    automatic = "{share_coded:.1%} coded automatically" + ", {accuracy:.1%} of them right" * bool(
-        found["automatic"]["n"]
-    )
+    automatic = "{share_coded:.1%} coded automatically"
+    if found["automatic"]["n"]:
+        automatic += ", {accuracy:.1%} of them right"
     return f"{model}: {figures}; {automatic.format(**found['automatic'])}"
 
 

@@ -24,7 +24,10 @@ def read(source: Source, columns: Columns, sheet: str | None) -> Iterator[Row | 
         return
     fitting = [name for name, (at, _) in headers.items() if columns.satisfied_by(Header(grids[name][at]).names)]
     if len(fitting) > 1:
-        raise UserError(f"{source.name} has data on sheets {', '.join(fitting)}. Choose one with read.sheet=NAME.")
+        raise UserError(
+            f"{source.name} has data on sheets {', '.join(fitting)}. "
+            "Choose one with read.sheet=NAME if this is the input, or save it by itself."
+        )
     name = fitting[0] if fitting else max(headers, key=lambda name: headers[name][1])
     position = headers[name][0]
     header = Header(grids[name][position], columns.keeps_blank_rows)
