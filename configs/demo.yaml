@@ -2,7 +2,10 @@
 device: cpu
 occupations:
   encoder:
-    model: null # n-grams are enough for 24 jobs, and need no download
+    model: null # n-grams are enough for 72 jobs, and need no download
+effects:
+  shift_share:
+    digits: 1-2 # the fields, which have the shocks
 student:
   training:
     epochs: 3

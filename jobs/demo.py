@@ -11,13 +11,9 @@ if TYPE_CHECKING:
 
 
 def work(run: "Run", settings: DemoSettings) -> None:
-    from laborlens.recipes import demo
+    from laborlens.recipes.demo import run_demo
 
-    run.execute([simulation := demo.simulation(settings)])
-    if run.output(simulation).is_finished():
-        run.execute(demo.plan(settings, run.output(simulation)).values())
-    else:
-        run.terminal.note("The stages of the pipeline job would then run on its files, with no teacher to pay.")
+    run_demo(run, settings)
 
 
 JOB = Job("demo", __doc__, DemoSettings, work, base_configs=["demo"])

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def work(run: "Run", settings: PipelineSettings) -> None:
     from laborlens.recipes import pipeline
 
-    run.execute(pipeline.plan(settings).values())
+    pipeline.run_pipeline(run, settings)
 
 
 JOB = Job("pipeline", __doc__, PipelineSettings, work)

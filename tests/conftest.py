@@ -60,7 +60,11 @@ def small_demo(tmp_path_factory):
     from laborlens.simulation import wording
 
     rng = np.random.default_rng(0)
-    texts = [" ".join(wording.posting(rng, n % 10, task)) for n in range(500) for task in tiny.WORDS]
+    texts = [
+        f"{wording.job(n % 24, task)} {wording.description(rng, n % 10, task)}"
+        for n in range(500)
+        for task in tiny.WORDS
+    ]
     return {
         "economy.firms": 90,
         "economy.years": 7,

@@ -84,4 +84,4 @@ def test_the_index_and_its_halves():
     ]
     assert built.aife_variance[0] == 2 and built.sector[0] == "Retail"
     for seed in range(5):
-        assert index.halves(scores.assign(duplicate_group="one job"), seed).half.nunique() == 1
+        assert index.halves(scores.assign(half=index.half_of(["one job"] * len(scores), seed))).half.nunique() == 1

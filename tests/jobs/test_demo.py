@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import sys
 import time
 from pathlib import Path
@@ -92,12 +93,23 @@ def test_employers_names_stay_text_in_the_report(demo_run):
     assert "<script>" not in page and "&lt;script&gt;alert(1)" in page
 
 
+def test_the_bootstrap_redraws_labels_gold_and_firms_and_is_near_the_analytic_error(demo_run, small_demo, tmp_path):
+    shutil.copytree(demo_run.path, tmp_path / "run")
+    run = laborlens.run("demo", out=tmp_path / "run", **small_demo, bootstrap={"replicates": 12})
+
+    main = run["effects"].query("model == 'split_sample' and outcome == 'routine'").iloc[0]
+    assert main.replicates == 12 and 0.5 < main.bootstrap_se / main.se < 2
+    assert {"shift_share", "callaway_santanna"} <= set(run["replicates"].model)
+    redrawn = "redraw the teacher's labels (refitting its heads), the calibration set and the firms"
+    assert redrawn in (run.results / "effects.md").read_text()
+
+
 def test_a_second_run_recomputes_nothing(demo_run, small_demo, capsys):
     before = {path: path.stat().st_mtime_ns for path in Path(demo_run.path, "stages").rglob("*")}
     laborlens.run("demo", out=demo_run.path, **small_demo)
 
     assert {path: path.stat().st_mtime_ns for path in Path(demo_run.path, "stages").rglob("*")} == before
-    assert "0 stages computed, 22 reused" in capsys.readouterr().out
+    assert "0 stages computed, 25 reused" in capsys.readouterr().out
 
 
 def test_status_and_export(demo_run, tmp_path, capsys):

@@ -6,6 +6,8 @@ import pandas as pd
 from laborlens.runtime.hashing import uniform
 from laborlens.runtime.schemas import TASKS
 
+# From this score on, a posting is for work with AI.
+AI_POSTING = 5
 _FIRM_YEAR = ["firm_id", "year"]
 
 
@@ -18,9 +20,15 @@ def build(scores: pd.DataFrame) -> pd.DataFrame:
     return index.reset_index()
 
 
-def halves(scores: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """The index on two halves that share no posting, and no repost of one, in any year."""
-    return _means(scores.assign(half=half_of(scores.duplicate_group, seed)), [*_FIRM_YEAR, "half"]).reset_index()
+def halves(scores: pd.DataFrame) -> pd.DataFrame:
+    """The index on two halves that share no posting, and no repost of one, in any year. `half_of` gives `half`."""
+    keys = [*_FIRM_YEAR, "half"]
+    without_ai = (scores.task == "routine").astype(float).where(scores.aife < AI_POSTING)
+    return (
+        _means(scores, keys)
+        .assign(routine_non_ai=without_ai.groupby([scores[key] for key in keys]).mean())
+        .reset_index()
+    )
 
 
 def half_of(groups: pd.Series, seed: int) -> np.ndarray:

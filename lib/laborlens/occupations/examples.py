@@ -12,8 +12,7 @@ from laborlens.runtime.errors import UserError
 from laborlens.runtime.hashing import uniform
 from laborlens.runtime.ledger import Ledger, Sieve
 from laborlens.runtime.sources import Source
-from laborlens.runtime.tables.cells import is_missing
-from laborlens.runtime.tables.frames import each
+from laborlens.runtime.tables.frames import each, without_missing
 from laborlens.runtime.tables.settings import ReadSettings
 
 MAX_EXAMPLES = 500_000
@@ -94,7 +93,7 @@ def _coded(file: Source, namings: Sequence[AnswerColumns]) -> pd.DataFrame:
 
 def _recognised(taxonomy: Taxonomy, rows: pd.DataFrame, file: Source) -> pd.DataFrame:
     is_dismissed = (rows.code.str.lower() == review.NO_OCCUPATION) & (rows.origin == "review")
-    written = rows.code.mask(each(rows.code, is_missing, "boolean").fillna(True) & ~is_dismissed)
+    written = without_missing(rows.code).mask(is_dismissed, review.NO_OCCUPATION)
     codes = taxonomy.recognised(written).mask(is_dismissed, review.NO_OCCUPATION)
     if 2 * codes.count() <= written.count():
         raise other_scheme(f"the codes in {file.name}", written[codes.isna()], taxonomy)

@@ -10,9 +10,9 @@ from laborlens.occupations.digits import Grouping
 from laborlens.occupations.taxonomy import Taxonomy
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.sources import Source
-from laborlens.runtime.tables.cells import decimal_mark, is_missing, to_number
+from laborlens.runtime.tables.cells import decimal_mark, to_number
 from laborlens.runtime.tables.columns import Columns
-from laborlens.runtime.tables.frames import checked_header, each, read_frame
+from laborlens.runtime.tables.frames import checked_header, each, read_frame, without_missing
 from laborlens.runtime.tables.settings import ReadSettings
 
 COLUMNS = Columns(
@@ -83,7 +83,7 @@ def _read(file: Source, scheme: str | None) -> pd.DataFrame:
 
 def _typed(cells: pd.Series) -> pd.Series:
     # Statistical offices write * or .. for a figure that they withhold.
-    cells = cells.mask(each(cells, is_missing, "boolean").fillna(True) | ~cells.str.contains(r"\w"))
+    cells = without_missing(cells).where(cells.str.contains(r"\w"))
     mark = decimal_mark(cells.dropna()) or "."
     numbers = each(cells, lambda cell: to_number(cell, mark), "float64")
     is_code = cells.str.match(r"0\d").any()

@@ -1,7 +1,6 @@
 """Count the firms that the later stages can use, before any money is spent on labels."""
 
 from laborlens.aife.index import half_of
-from laborlens.causal.samples import FIRM_YEAR, with_lags
 from laborlens.postings.years import whole_years
 from laborlens.recipes.settings import MinPostings
 from laborlens.runtime.errors import UserError
@@ -36,10 +35,11 @@ def count_firms(
             "set whole_years=[FIRST,LAST]."
         )
     activity = activity[activity.year.isin(years)]
-    enough = activity[(activity.postings >= minimum.effects) & (activity.halves == 2)]
-    # Firm effects need two years that each follow a usable one.
-    lagged = with_lags(enough, ["postings"], FIRM_YEAR).dropna(subset="postings_lag")
-    for_effects = int((lagged.groupby("firm_id").size() >= 2).sum())
+    enough = activity[activity.postings >= minimum.effects]
+    # Firm effects need two years that each follow one with postings in both halves.
+    earlier = enough[enough.halves == 2][["firm_id", "year"]]
+    following = enough.merge(earlier.assign(year=earlier.year + 1))
+    for_effects = int((following.groupby("firm_id").size() >= 2).sum())
     for_forecast = int(((activity.year == years[-1]) & (activity.postings >= minimum.forecast)).sum())
     part_years = sorted(set(per_year) - set(years))
     listed = ", ".join(map(str, part_years[:12])) + " and more" * (len(part_years) > 12)

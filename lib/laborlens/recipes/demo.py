@@ -1,6 +1,7 @@
 """The pipeline on a synthetic economy, and a comparison of what it finds with what was planted."""
 
 import gzip
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -16,12 +17,24 @@ from laborlens.runtime.workspace import Workspace
 from laborlens.simulation import economy, web, wording
 from laborlens.simulation.settings import EconomySettings
 
+if TYPE_CHECKING:
+    from laborlens.runtime.run import Run
 
-def simulation(settings: DemoSettings) -> Stage:
-    return Stage("simulate", 2, simulate, {"settings": settings.economy, "seed": settings.seed})
+
+def run_demo(run: "Run", settings: DemoSettings) -> None:
+    run.execute([simulated := Stage("simulate", 3, simulate, {"settings": settings.economy, "seed": settings.seed})])
+    if not run.is_finished(simulated):
+        run.terminal.note("The stages of the pipeline job would then run on its files, with no teacher to pay.")
+        return
+
+    def truth(stages: Plan) -> Plan:
+        found = {name: stages[name] for name in ("firms", "dedupe", "occupations", "index", "effects")}
+        return {"truth": Stage("truth", 3, compare, {"simulated": simulated, **found})}
+
+    pipeline.run_pipeline(run, _on_its_files(settings, run.output(simulated)), truth)
 
 
-def plan(settings: DemoSettings, simulated: Output) -> Plan:
+def _on_its_files(settings: DemoSettings, simulated: Output) -> PipelineSettings:
     """The pipeline reads the generated files as it would a user's."""
     files = {
         "input": str(simulated.folder / "postings.nq.gz"),
@@ -34,10 +47,7 @@ def plan(settings: DemoSettings, simulated: Output) -> Plan:
     if not coding.is_wanted:
         coding = coding.model_copy(update={"taxonomy": [str(simulated.folder / "taxonomy.csv")]})
     given = settings.model_dump(exclude={"economy"}) | files | {"teacher": teacher, "occupations": coding}
-    stages = pipeline.analysis(PipelineSettings.model_validate(given))
-    found = {name: stages[name] for name in ("firms", "dedupe", "occupations", "index", "effects")}
-    stages["truth"] = Stage("truth", 2, compare, {"simulated": simulation(settings), **found})
-    return stages | pipeline.report(stages)
+    return PipelineSettings.model_validate(given)
 
 
 def simulate(work: Workspace, settings: EconomySettings, seed: int) -> Summary:
@@ -54,7 +64,7 @@ def simulate(work: Workspace, settings: EconomySettings, seed: int) -> Summary:
         "generator-labels.csv": originals.head(settings.labels),
         "gold.csv": originals.tail(settings.gold),
         "taxonomy.csv": pd.DataFrame(wording.taxonomy().items(), columns=["code", "title"]),
-        "headlines.csv": pages[["title", "occupation"]].drop_duplicates(),
+        "headlines.csv": pages[["title", "job"]].drop_duplicates(),
         "intensity.csv": world.intensity,
         "spellings.csv": pages[["employer", "firm"]].drop_duplicates("employer"),
     }
@@ -88,7 +98,7 @@ def compare(
     r = scores.aife.corr(scores.aife_true)
     coded = occupations.frame("posting_codes", ["title", "label"])
     # A headline that names no job goes with many, and is right to stay uncoded.
-    named = truth("headlines.csv").drop_duplicates("title", keep=False).set_index("title").occupation
+    named = truth("headlines.csv").drop_duplicates("title", keep=False).set_index("title").job
     true_jobs = coded.title.map(named)
     right, made_up = (coded.label == true_jobs).sum(), (coded.label.notna() & true_jobs.isna()).sum()
     planted, headline = simulated.facts["effects"], effects.facts["headline"]
@@ -99,8 +109,9 @@ def compare(
         ("Mean AI intensity", f"{scores.aife_true.mean():.2f}", f"{scores.aife.mean():.2f} (r = {r:.2f} by firm-year)"),
     ]
     for outcome, found in headline.items():
-        interval = "{:+.2f} [{:+.2f}, {:+.2f}]".format(*(100 * found[end] for end in ("estimate", "low", "high")))
-        rows.append((f"Effect on the {outcome} share, points", f"{100 * planted[outcome]:+.2f}", interval))
+        rows.append((f"Effect on the {outcome} share, points", f"{100 * planted[outcome]:+.2f}", _in_points(found)))
+    for found in effects.frame("effects").query("model == 'shift_share' and outcome == 'routine'").to_dict("records"):
+        rows.append(("The same for routine, by the instrument", f"{100 * planted['routine']:+.2f}", _in_points(found)))
     routine = headline.get("routine")
     contains = bool(routine and routine["low"] <= planted["routine"] <= routine["high"])
     excludes_zero = bool(routine and not routine["low"] <= 0 <= routine["high"])
@@ -115,3 +126,7 @@ def compare(
         },
         notes=[f"{what}: planted {true}, recovered {found}" for what, true, found in rows],
     )
+
+
+def _in_points(effect: dict[str, float]) -> str:
+    return "{:+.2f} [{:+.2f}, {:+.2f}]".format(*(100 * effect[end] for end in ("estimate", "low", "high")))

@@ -73,11 +73,15 @@ def train_student(
     precision: Precision,
     seed: int,
     device: Device,
+    replicate: int | None = None,
 ) -> Summary:
     def split() -> tuple[pd.DataFrame, pd.DataFrame]:
         labels = teacher.frame("labels")
         held_out = sampling.held_out(_authors(labels), settings.validation_share, seed)
-        return labels[~held_out], labels[held_out]
+        train = labels[~held_out]
+        if replicate is not None:  # of a bootstrap
+            train = train.sample(frac=1, replace=True, random_state=np.random.default_rng([seed, replicate]))
+        return train, labels[held_out]
 
     def make_task() -> "Task":
         from laborlens.aife.distillation import task

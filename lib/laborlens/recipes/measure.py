@@ -29,13 +29,13 @@ def plan(settings: MeasureSettings) -> Plan:
     pool = Pool(settings.device, settings.scoring)
     stages = ingest.plan(settings, required=[["text"], ["employer"], ["posted", "year"]])
     counting = {"dedupe": stages["dedupe"], "minimum": settings.min_postings, "stated": settings.whole_years}
-    stages["census"] = Stage("census", 1, census.count_firms, counting | {"seed": settings.seed})
+    stages["census"] = Stage("census", 2, census.count_firms, counting | {"seed": settings.seed})
     stages |= occupations.plan(settings.occupations, stages["dedupe"], pool, settings.seed)
     stages |= distil.plan(settings, stages, pool)
     scoring = {"dedupe": stages["dedupe"], "student": stages["student"], "precision": settings.precision}
     stages["score"] = Stage("score", 1, score_postings, scoring | {"pool": Resource(pool)}, pool.needs())
     indexing = {name: stages[name] for name in ("score", "calibrate", "firms")}
-    stages["index"] = Stage("index", 1, build_index, indexing | {"seed": settings.seed})
+    stages["index"] = Stage("index", 2, build_index, indexing | {"seed": settings.seed})
     return stages
 
 
@@ -70,11 +70,10 @@ def build_index(work: Workspace, score: Output, calibrate: Output, firms: Output
         firm_years = index.build(sieve.rows)
         names = firms.lookup("employers", "firm_id", "firm")
         firm_years["employer"] = [names[firm] for firm in firm_years.firm_id]
+        halves = index.halves(sieve.rows.assign(half=index.half_of(sieve.rows.duplicate_group, seed)))
         counts = {"placed": len(sieve.rows), "firms": firm_years.firm_id.nunique(), "firm-years": len(firm_years)}
         dropped = {f"dropped:{reason}": rows for reason, rows in sieve.ledger().dropped.items()}
-        return Shard(
-            {"scores": scores, "index": firm_years, "halves": index.halves(sieve.rows, seed)}, counts | dropped
-        )
+        return Shard({"scores": scores, "index": firm_years, "halves": halves}, counts | dropped)
 
     map_shards(work, score.shards("raw_scores"), summarise)
     work.publish("index")

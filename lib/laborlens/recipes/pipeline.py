@@ -1,6 +1,10 @@
 """The whole method: measure, estimate, forecast, warn, report."""
 
-from laborlens.recipes import effects, foresee, measure, semantics
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from laborlens.recipes import foresee, measure, semantics
+from laborlens.recipes.causal import pipeline_bootstrap, postings, presentation, replicates
 from laborlens.recipes.ingest import Plan
 from laborlens.recipes.settings import PipelineSettings
 from laborlens.runtime import storage
@@ -8,18 +12,25 @@ from laborlens.runtime.output import Output
 from laborlens.runtime.stage import Stage, Summary
 from laborlens.runtime.workspace import Workspace
 
+if TYPE_CHECKING:
+    from laborlens.runtime.run import Run
+
 _REPORTED = {
     "index": "index",
-    "effects": "effects",
+    "effects": "tables",
     "forecasts": "forecast",
     "warnings": "warnings",
     "risers": "warnings",
 }
 
 
-def plan(settings: PipelineSettings) -> Plan:
+def run_pipeline(run: "Run", settings: PipelineSettings, extra: Callable[[Plan], Plan] = lambda stages: {}) -> None:
+    """`extra` adds stages for the report to show."""
     stages = analysis(settings)
-    return stages | report(stages)
+    bootstrap = pipeline_bootstrap.plan(settings, stages)
+    closing = {"tables": presentation.stage(stages["effects"], bootstrap.trials, bootstrap.redrawn)} | extra(stages)
+    replicates.run_all(run, [*stages.values(), *bootstrap.shared], bootstrap.trials, settings.bootstrap)
+    run.execute([*closing.values(), Stage("report", 2, write_report, stages | closing)])
 
 
 def analysis(settings: PipelineSettings) -> Plan:
@@ -29,8 +40,7 @@ def analysis(settings: PipelineSettings) -> Plan:
     def after(*names: str, **arguments: object) -> dict[str, object]:
         return {name: stages[name] for name in names} | arguments
 
-    estimating = after("index", "census", "student", min_postings=least.effects, settings=settings.effects)
-    stages["effects"] = Stage("effects", 1, effects.estimate_effects, estimating)
+    stages |= postings.plan(settings, stages)
 
     scored = after("census", "score", "index")
     surveying = after("dedupe", frontier_score=settings.indicators.frontier_score, seed=seed)
@@ -44,10 +54,6 @@ def analysis(settings: PipelineSettings) -> Plan:
     warning = after("index", "effects", "forecast", settings=settings.warnings)
     stages["warnings"] = Stage("warnings", 1, foresee.issue_warnings, warning)
     return stages
-
-
-def report(stages: Plan) -> Plan:
-    return {"report": Stage("report", 1, write_report, dict(stages))}
 
 
 def write_report(work: Workspace, **outputs: Output) -> Summary:

@@ -17,7 +17,7 @@ from laborlens.careers.settings import (
     TestPeople,
     TrainPeople,
 )
-from laborlens.causal.settings import EffectSettings
+from laborlens.causal.settings import BootstrapSettings, EffectSettings, PanelColumns
 from laborlens.forecast.settings import ForecastSettings, IndicatorSettings, WarningSettings
 from laborlens.occupations import settings as coding
 from laborlens.postings.settings import ColumnSettings, DedupeSettings, EmployerSettings
@@ -59,8 +59,21 @@ class MeasureSettings(IngestSettings):
     scoring: ScoringSettings = ScoringSettings()
 
 
-class PipelineSettings(MeasureSettings):
+class AnalysisOfEffects(Settings):
+    firms: str | None = setting(None, "table of the firms' sector, country, size, age and revenue")
+    income: str | None = setting(None, "the World Bank's historical income groups, OGHIST.xlsx")
     effects: EffectSettings = EffectSettings()
+    bootstrap: BootstrapSettings = BootstrapSettings()
+
+
+class CausalSettings(AnalysisOfEffects, JobSettings):
+    input: Listed[str] = setting(..., "a panel with a row for each unit and time", min_length=1)
+    columns: PanelColumns = PanelColumns()
+    read: ReadSettings = ReadSettings()
+    lag: int | None = setting(None, "of the treatment; by default 1 for an intensity, and 0 for 0 and 1", ge=0)
+
+
+class PipelineSettings(AnalysisOfEffects, MeasureSettings):
     indicators: IndicatorSettings = IndicatorSettings()
     forecast: ForecastSettings = ForecastSettings()
     warnings: WarningSettings = WarningSettings()

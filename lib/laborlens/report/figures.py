@@ -1,6 +1,7 @@
-"""The report's figures, as SVG."""
+"""The report's figures."""
 
 import io
+import math
 
 import matplotlib
 import pandas as pd
@@ -8,12 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from laborlens.report.tables import MODELS
 from laborlens.runtime.schemas import TASKS
 
 _COLOURS = {"routine": "#c2571a", "complex": "#5b6b7b", "creative": "#1a7f6b"}
-_BLUE = "#1f5fa8"
+_BLUE, _GREY = "#1f5fa8", "#9aa5b1"
+_SLOPES = ("split_sample", "fixed_effects", "shift_share", "iv", "paper", "paper_iv")
+_PATHS = {"callaway_santanna": _BLUE, "event_study": "#1a7f6b", "paper_event_study": _GREY}
 _STYLE = {
     "svg.hashsalt": "laborlens",  # the same figure is the same bytes
+    "text.parse_math": False,  # a dollar in a user's column name is a dollar
     "font.size": 9.5,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -37,27 +42,70 @@ def trends(yearly: pd.DataFrame, part_years: list[int]) -> bytes:
             axes.set(title=title, ylim=(0, None))
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
             axes.legend(loc="upper left", bbox_to_anchor=(0, -0.1), ncols=3)
-        return _svg(figure)
+        return saved(figure)
 
 
-def effects(table: pd.DataFrame, names: dict[str, str]) -> bytes:
-    outcomes = list(table.outcome.unique())
+def of_effects(effects: pd.DataFrame, outcomes: list[str], are_shares: bool) -> dict[str, Figure]:
+    effects = effects[effects.outcome.isin(outcomes)].copy()
+    effects[["estimate", "low", "high", "band_low", "band_high"]] *= 100 if are_shares else 1
+    unit = "Percentage points of postings" if are_shares else "Effect"
+    slopes = effects[effects.model.isin(_SLOPES) & (effects.term != "long_run")]
+    paths = effects[effects.model.isin(_PATHS) & effects.event_time.notna()]
     with matplotlib.rc_context(_STYLE):
-        figure = Figure(figsize=(9, 1.2 + 0.5 * len(outcomes)), layout="constrained")
-        axes = figure.subplots()
-        for (model, name), shift, colour in zip(names.items(), (-0.13, 0.13), (_BLUE, "#9aa5b1"), strict=True):
-            rows = table[table.model == model]
-            heights = [outcomes.index(outcome) + shift for outcome in rows.outcome]
-            axes.hlines(heights, 100 * rows.low, 100 * rows.high, color=colour)
-            axes.plot(100 * rows.estimate, heights, "o", color=colour, label=name)
+        drawn = {"effects": _slopes(slopes, unit + " per point" * are_shares)} if len(slopes) else {}
+        return drawn | ({"events": _paths(paths, unit)} if len(paths) else {})
+
+
+def saved(figure: Figure, kind: str = "svg") -> bytes:
+    file = io.BytesIO()
+    with matplotlib.rc_context(_STYLE):
+        figure.savefig(file, format=kind, metadata={"Creator": None, "Date" if kind == "svg" else "CreationDate": None})
+    return file.getvalue()
+
+
+def _panels(rows: pd.DataFrame, height: float, **shared: bool) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
+    outcomes = rows.groupby("outcome", sort=False)
+    figure = Figure(figsize=(max(6, 3 * len(outcomes)), height), layout="constrained")
+    panels = figure.subplots(1, len(outcomes), squeeze=False, **shared)[0]
+    for axes, (outcome, _) in zip(panels, outcomes, strict=True):
+        axes.set_title(str(outcome))
+    return figure, [(axes, own) for axes, (_, own) in zip(panels, outcomes, strict=True)]
+
+
+def _slopes(rows: pd.DataFrame, unit: str) -> Figure:
+    models = [model for model in _SLOPES if model in set(rows.model)]
+    figure, panels = _panels(rows, 1.1 + 0.35 * len(models), sharey=True)
+    for axes, own in panels:
+        for row in own.itertuples():
+            height, colour = models.index(row.model), _GREY if row.model.startswith("paper") else _BLUE
+            axes.plot(row.estimate, height, "o", color=colour)
+            if math.isfinite(row.high - row.low):
+                axes.hlines(height, row.low, row.high, color=colour)
+            else:
+                axes.axhline(height, color=colour, linestyle=":")
         axes.axvline(0, color="black", linewidth=0.7)
-        axes.set_yticks(range(len(outcomes)), outcomes)
-        axes.set(
-            ylim=(len(outcomes) - 0.5, -0.5),
-            xlabel="Percentage points of postings, per point of last year's AI intensity",
-        )
-        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
-        return _svg(figure)
+        axes.set_yticks(range(len(models)), [MODELS[model] for model in models])
+        axes.set_ylim(len(models) - 0.5, -0.5)
+    figure.supxlabel(unit, fontsize="medium")
+    return figure
+
+
+def _paths(rows: pd.DataFrame, unit: str) -> Figure:
+    """Thick bars hold for one year, and thin ones for all years at once."""
+    figure, panels = _panels(rows, 3.3)
+    for axes, own in panels:
+        for (model, colour), shift in zip(_PATHS.items(), (-0.2, 0, 0.2), strict=True):
+            if len(path := own[own.model == model]):
+                axes.vlines(path.event_time + shift, path.band_low, path.band_high, color=colour, linewidth=0.6)
+                axes.vlines(path.event_time + shift, path.low, path.high, color=colour, linewidth=1.6)
+                axes.plot(path.event_time + shift, path.estimate, "o", color=colour, markersize=3, label=MODELS[model])
+        axes.axhline(0, color="black", linewidth=0.7)
+        axes.axvline(-0.5, color="black", linewidth=0.7, linestyle=":")
+        axes.set_xlabel("Years since adoption")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    panels[0][0].set_ylabel(unit)
+    figure.legend(*panels[0][0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    return figure
 
 
 def calibration(bins: pd.DataFrame) -> bytes:
@@ -74,15 +122,9 @@ def calibration(bins: pd.DataFrame) -> bytes:
             for axis in (axes.xaxis, axes.yaxis):
                 axis.set_major_formatter(PercentFormatter(1))
         figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right upper")
-        return _svg(figure)
+        return saved(figure)
 
 
 def _line(axes: Axes, values: pd.Series, part_years: list[int], label: str, colour: str) -> None:
     axes.plot(values, "o-", color=colour, label=label, markersize=4)
     axes.plot(values[values.index.isin(part_years)], "o", color=colour, markerfacecolor="white", markersize=5)
-
-
-def _svg(figure: Figure) -> bytes:
-    file = io.BytesIO()
-    figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
-    return file.getvalue()

@@ -8,9 +8,9 @@ import jinja2
 import pandas as pd
 
 from laborlens.report import figures
+from laborlens.report.tables import sections
 from laborlens.runtime.schemas import TASKS
 
-MODELS = {"split_sample": "Split sample", "paper": "Paper's model"}
 LISTED_FIRMS = 50
 
 
@@ -19,8 +19,8 @@ def render(stages: Mapping[str, Mapping[str, Any]], tables: Mapping[str, pd.Data
     facts = {name: manifest["facts"] for name, manifest in stages.items()}
     yearly = _by_year(tables["index"], facts["census"]["years"])
     pictures = {"trends": figures.trends(yearly, facts["census"]["part_years"])}
-    if len(tables["effects"]):
-        pictures["effects"] = figures.effects(tables["effects"], MODELS)
+    drawn = figures.of_effects(tables["effects"], facts["effects"]["outcomes"], are_shares=True)
+    pictures |= {name: figures.saved(figure) for name, figure in drawn.items()}
     forecasts = tables["forecasts"]
     page = (
         _environment()
@@ -28,10 +28,9 @@ def render(stages: Mapping[str, Mapping[str, Any]], tables: Mapping[str, pd.Data
         .render(
             stages=stages,
             facts=facts,
-            models=MODELS,
+            effect_tables=sections(tables["effects"], are_shares=True),
             pictures={name: base64.b64encode(svg).decode() for name, svg in pictures.items()},
             yearly=_records(yearly.reset_index()),
-            effects=_records(tables["effects"]),
             outlook=_records(_outlook(forecasts[forecasts.origin == facts["census"]["years"][-1]])),
             # Each firm once, with its most pressing row.
             warnings=_records(tables["warnings"].drop_duplicates("firm_id").head(LISTED_FIRMS)),

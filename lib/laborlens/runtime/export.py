@@ -95,7 +95,8 @@ def _lay_out(book: Any, sheet: Any, table: pa.Table) -> None:
 def _stata(tables: Tables, file: IO[bytes]) -> None:
     table = pa.concat_tables(map(_flat, tables))
     frame = table.to_pandas(date_as_object=False)
-    labels = dict(zip(_stata_names(table.column_names), table.column_names, strict=True))
+    described = [(field.metadata or {}).get(b"label", field.name.encode()).decode() for field in table.schema]
+    labels = dict(zip(_stata_names(table.column_names), described, strict=True))
     frame.columns = list(labels)
     texts = [name for name in frame if pd.api.types.is_string_dtype(frame[name])]
     frame[texts] = frame[texts].fillna("")

@@ -19,6 +19,7 @@ _INTERNAL = {
     *("records", "spellings", "activity", "candidates", "held_out", "checks", "frontiers", "embedding_sample"),
     *("corpus", "tokens", "record_embeddings", "scored", "probes", "occupation_vectors"),
     *("inputs", "answers", "distinct_answers", "suggestions", "by_code", "asked_titles", "coded_titles"),
+    *("firm_panel", "occupation_cells", "occupation_totals", "drawn_effects"),
 }
 _EDITABLE = (".xlsx", ".csv", ".dta")
 

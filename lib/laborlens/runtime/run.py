@@ -22,7 +22,7 @@ from laborlens.runtime.workspace import Workspace
 
 _PACKAGES = (
     *("ray", "torch", "transformers", "deepspeed", "pytorch-forecasting", "pyfixest", "scikit-learn"),
-    *("numpy", "pandas", "pyarrow"),
+    *("diff-diff", "xgboost", "numpy", "pandas", "pyarrow"),
 )
 _PUBLISHED = ("key", "line", "notes", "ledgers", "facts", "seconds")
 

@@ -45,6 +45,8 @@ _CHANCES = _columns(_REAL, "probability", "p_move", "p_unemployed", "p_not_worki
 _MODEL = pa.field("model", _TEXT)
 _ASKED = [pa.field("origin", _TEXT), *_columns(pa.bool_(), "rare_age", "rare_year", "rare_gap", "rare_origin")]
 _CODED = [*_columns(_TEXT, "code", "label"), pa.field("confidence", _REAL), pa.field("reason", _TEXT)]
+_OCCUPATION_SUM = [pa.field("code", _TEXT), pa.field("total", _REAL)]
+_REPLICATE = [pa.field("replicate", _WHOLE), *_columns(_TEXT, "model", "outcome", "term"), pa.field("estimate", _REAL)]
 _TOKENS = pa.list_(pa.int32())
 
 SCHEMAS = {
@@ -80,13 +82,34 @@ SCHEMAS = {
             *_columns(_REAL, "aife", *TASKS, "aife_variance"),
             *_columns(_TEXT, "employer", "sector", "country"),
         ],
-        "halves": [*_FIRM_YEAR, *_columns(_WHOLE, "half", "postings"), *_columns(_REAL, "aife", *TASKS)],
+        "halves": [
+            *_FIRM_YEAR,
+            *_columns(_WHOLE, "half", "postings"),
+            *_columns(_REAL, "aife", *TASKS, "routine_non_ai"),
+        ],
         "effects": [
             *_columns(_TEXT, "model", "outcome", "term"),
             *_columns(_REAL, "estimate", "se", "low", "high"),
             *_columns(_WHOLE, "n", "firms"),
-            pa.field("first_stage_f", _REAL),
+            pa.field("clusters", _WHOLE),
+            pa.field("error", _TEXT),
+            *_columns(_REAL, "p", "first_stage_f", "event_time", "band_low", "band_high", "gap_low", "gap_high"),
+            *_columns(_REAL, "bootstrap_se", "bootstrap_low", "bootstrap_high", "replicates"),
         ],
+        "leads": [*_columns(_TEXT, "model", "outcome"), *_columns(_REAL, "chi2", "df", "p")],
+        "cohort_effects": [
+            pa.field("outcome", _TEXT),
+            *_columns(_WHOLE, "cohort", "year"),
+            *_columns(_REAL, "estimate", "se"),
+            *_columns(_WHOLE, "treated", "untreated"),
+        ],
+        "rotemberg": [*_columns(_TEXT, "outcome", "code"), *_columns(_REAL, "weight", "estimate", "exposure")],
+        "estimation_sample": _FIRM_YEAR,
+        "firm_panel": [*_FIRM_YEAR, pa.field("postings", _WHOLE), *_columns(_TEXT, "sector", "country")],
+        "occupation_cells": [*_FIRM_YEAR, *_columns(_WHOLE, "half", "postings"), *_OCCUPATION_SUM],
+        "occupation_totals": [*_columns(_WHOLE, "year", "postings", "firms"), *_OCCUPATION_SUM],
+        "drawn_effects": _REPLICATE,
+        "replicates": _REPLICATE,
         "frontiers": [
             pa.field("sector", _TEXT),
             *_columns(_WHOLE, "year", "postings"),

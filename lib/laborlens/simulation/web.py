@@ -17,10 +17,10 @@ _TYPE = "<http://www.w3.org/1999/02/22-rdf-syntax-ns#type>"
 
 def advertise(postings: pd.DataFrame, names: list[str], rng: np.random.Generator) -> pd.DataFrame:
     """One row for each web page. `kind` tells originals from their mirrored copies and edited reposts."""
-    pages, headlines = [], rng.spawn(1)[0]
+    pages = []
     for job in postings.to_dict("records"):
-        occupation, text = wording.posting(rng, job["aife"], job["task"])
-        page = job | {"occupation": occupation, "title": wording.headline(headlines, occupation), "text": text}
+        title, text = wording.job(job["field"], job["task"]), wording.description(rng, job["aife"], job["task"])
+        page = job | {"job": title, "title": wording.headline(rng, title), "text": text}
         hidden = rng.random() < _CONFIDENTIAL
         versions = [page | {"kind": "original"}]
         if rng.random() < _MIRRORED:

@@ -5,11 +5,11 @@ from itertools import product
 
 import numpy as np
 
-_TITLES = {
-    "routine": "Clerk|Cashier|Receptionist|Warehouse operative|Bookkeeper|Assembler|Call agent|Dispatcher",
-    "complex": "Project manager|Engineer|Legal counsel|Analyst|Consultant|Team lead|Auditor|Planner",
-    "creative": "Designer|Researcher|Copywriter|Art director|Inventor|Concept developer|Illustrator|Editor",
-}
+_FIELDS = (
+    "Accounts|Sales|Payroll|Logistics|Marketing|Claims|Legal|Purchasing|Facilities|Laboratory|Network|Catering"
+    "|Training|Security|Quality|Energy|Customer|Media|Property|Pharmacy|Transport|Packaging|Software|Treasury"
+)
+_ROLES = {"routine": "clerk", "complex": "manager", "creative": "designer"}
 _HEADLINES = "Senior {}|Jr. {}|{} (m/f/d)|{}s|{}, part time"
 _NON_TITLES = "Full-time|Multiple roles|Remote"
 _DUTIES = {
@@ -75,22 +75,25 @@ _TRADES = "Holdings|Partners|Industries|Services|Systems|Works|Trading|Technolog
 _LEGAL_FORMS = ("", " Ltd", " Ltd.", " Limited", ", Inc.", " GmbH")
 
 
-def posting(rng: np.random.Generator, aife: float, task: str) -> tuple[str, str]:
-    """(title, text)"""
+def description(rng: np.random.Generator, aife: float, task: str) -> str:
     sentences = [
         f"{_pick(rng, _LEADS)} {_pick(rng, _DUTIES[task])}",
         _pick(rng, _TOOLS[int(aife)]),
         _pick(rng, _EXTRAS),
     ]
-    return _pick(rng, _TITLES[task]), f"{'. '.join(rng.permutation(sentences))}. Ref {rng.integers(100, 1000)}."
+    return f"{'. '.join(rng.permutation(sentences))}. Ref {rng.integers(100, 1000)}."
+
+
+def job(field: int, task: str) -> str:
+    return f"{_FIELDS.split('|')[field]} {_ROLES[task]}"
 
 
 def taxonomy() -> dict[str, str]:
-    """Titles by code: a group for each task class, and in it a code for each job."""
+    """Titles by code: two digits for the field, and a third for the role."""
     titles = {}
-    for group, (task, jobs) in enumerate(_TITLES.items(), 1):
-        titles[str(group)] = f"{task.capitalize()} work"
-        titles |= {f"{group}{number}": job for number, job in enumerate(jobs.split("|"), 1)}
+    for field, name in enumerate(_FIELDS.split("|")):
+        titles[f"{field + 1:02}"] = name
+        titles |= {f"{field + 1:02}{number}": job(field, task) for number, task in enumerate(_ROLES, 1)}
     return titles
 
 

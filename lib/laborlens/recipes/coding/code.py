@@ -17,8 +17,7 @@ from laborlens.runtime.output import Output
 from laborlens.runtime.pool import Pool
 from laborlens.runtime.sources import Source
 from laborlens.runtime.stage import Resource, Stage, Summary
-from laborlens.runtime.tables.cells import is_missing
-from laborlens.runtime.tables.frames import each
+from laborlens.runtime.tables.frames import without_missing
 from laborlens.runtime.tables.settings import ReadSettings
 from laborlens.runtime.workspace import Shard, Workspace
 
@@ -78,7 +77,7 @@ def read_answers(
 ) -> Summary:
     layouts = [answers.layout(file, columns, options) for file in inputs]
     table, asked = answers.read(inputs, layouts, options)
-    written = asked.code.mask(each(asked.code, is_missing, "boolean").fillna(True))
+    written = without_missing(asked.code)
     truth = written.groupby(asked.question).transform(taxonomy.recognised).astype("str")
     is_other_scheme = 2 * truth.count() <= written.count()
     if columns.code and written.count() and is_other_scheme:

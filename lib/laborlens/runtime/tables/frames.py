@@ -8,7 +8,7 @@ import pandas as pd
 
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.sources import Source
-from laborlens.runtime.tables.cells import to_text
+from laborlens.runtime.tables.cells import decimal_mark, is_missing, to_number, to_text
 from laborlens.runtime.tables.columns import Columns
 from laborlens.runtime.tables.reader import header_of, peek, read_rows
 from laborlens.runtime.tables.rows import Labelled, Reject
@@ -55,3 +55,29 @@ def each(cells: pd.Series, convert: Callable[[Any], Any], dtype: Any = "str") ->
     positions, values = pd.factorize(cells)
     converted = pd.Series([*map(convert, values), None], dtype=dtype)
     return converted.iloc[positions].set_axis(cells.index)
+
+
+def without_missing(cells: pd.Series) -> pd.Series:
+    """Without what other programs write for a missing value."""
+    return cells.mask(each(cells, is_missing, "boolean").fillna(True))
+
+
+def numbers(frame: pd.DataFrame, column: str, name: str | None = None) -> pd.Series:
+    """A column of `read_frame`'s as numbers. Any other cell stops the job, under the column's `name` in the file."""
+    cells = without_missing(frame[column]).str.lower().replace({"true": "1", "false": "0"})
+    cells = cells.mask(cells.str.fullmatch(r"\.[a-z]"))  # Stata's further missing values
+    mark = decimal_mark(cells.dropna().unique()) if cells.str.contains(",").any() else None
+    if mark is None and len(unclear := frame[cells.str.fullmatch(r"-?\d{1,3},\d{3}")]):
+        raise UserError(
+            f"{unclear['where'].iloc[0]}: the comma in {unclear[column].iloc[0]} may mark decimals or thousands. "
+            f"Save {name or column} with a decimal point and no separators."
+        )
+    if mark == "," or cells.str.contains(r"[,\s'’−]").any():
+        values = each(cells, lambda cell: to_number(cell, mark or "."), "float64")
+    else:  # the same, ten times as fast
+        values = pd.to_numeric(cells.astype(object), errors="coerce").astype(float)
+    if len(bad := frame[values.isna() & cells.notna()]):
+        raise UserError(
+            f"{bad['where'].iloc[0]}: {name or column} is {bad[column].iloc[0][:40]!r}, which is no number."
+        )
+    return values

@@ -1,0 +1,61 @@
+"""How often the default estimators' 95% intervals hold the truth, over simulated economies of 240 firms.
+
+python benchmarks/causal_coverage.py [FIRST_SEED LAST_SEED]
+
+The truth of an event study is its mean, over the seeds, on the outcome's part that the true intensity causes.
+"""
+
+import sys
+import warnings
+from dataclasses import replace
+
+import pandas as pd
+
+from laborlens.aife import index
+from laborlens.causal import samples
+from laborlens.causal.analysis import Analysis
+from laborlens.causal.settings import EffectSettings, EventSettings
+from laborlens.simulation.economy import simulate
+from laborlens.simulation.settings import EconomySettings
+
+SCENARIOS = {"no effect": {"effect": 0}, "planted": {}, "confounded": {"confounding": -0.03}}
+SETTINGS = EffectSettings(events=EventSettings(balanced=0))
+TERMS = ["aife_lag", "after_adoption", "year +0", "year +2"]
+
+
+def estimates(seed: int, economy: EconomySettings) -> pd.DataFrame:
+    world = simulate(economy, seed)
+    scores = world.postings.assign(
+        firm_id=world.postings.firm, country=pd.Series(dtype="str"), code=world.postings.field
+    )
+    scores["half"] = scores.index % 2
+    frame = samples.frame(index.build(scores), scores.year.unique(), 5)
+    study = samples.study(frame.firm_years, index.halves(scores), samples.occupations(scores, scores.firm_id), 30)
+    caused = economy.effect * world.intensity.assign(year=world.intensity.year + 1).set_index(["firm", "year"]).aife
+    halves = study.halves.join(caused.rename("outcome:caused"), on=["firm_id", "year"])
+    analysis = Analysis(replace(study, halves=halves), SETTINGS)
+    analysis.run("split_sample", analysis.main, ["routine"])
+    analysis.run("shift_share", analysis.by_shift_share, ["routine"])
+    if not economy.confounding:
+        outcomes = ["routine", "caused"] if economy.effect else ["routine"]
+        analysis.run("callaway_santanna", analysis.callaway_santanna, outcomes)
+        analysis.run("event_study", analysis.by_event_time, outcomes)
+    return analysis.table().query("term in @TERMS")
+
+
+def summary(rows: pd.DataFrame, effect: float) -> pd.DataFrame:
+    paths = rows[rows.outcome == "caused"].groupby(["model", "term"]).estimate.mean().rename("truth")
+    rows = rows[rows.outcome == "routine"].join(paths, on=["model", "term"]).fillna({"truth": effect})
+    in_gap = (rows.gap_low.astype(float) < rows.truth) & (rows.truth < rows.gap_high.astype(float))
+    rows = rows.assign(covered=rows.truth.between(rows.low, rows.high) & ~in_gap)
+    figures = {"truth": ("truth", "first"), "median": ("estimate", "median"), "covered": ("covered", "mean")}
+    return rows.groupby(["model", "term"]).agg(**figures, economies=("covered", "size")).round(4)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    first_seed, last_seed = map(int, sys.argv[1:] or (0, 999))
+    for name, given in SCENARIOS.items():
+        settings = EconomySettings(**given)
+        found = pd.concat(estimates(seed, settings) for seed in range(first_seed, last_seed + 1))
+        print(name, summary(found, settings.effect).to_string(), sep="\n", flush=True)

@@ -1,0 +1,118 @@
+"""Reads a user's own panel."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from laborlens.causal import adoption
+from laborlens.causal.settings import PanelColumns
+from laborlens.causal.study import Study
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.ledger import Ledger, Sieve
+from laborlens.runtime.schemas import TASKS
+from laborlens.runtime.sources import Source
+from laborlens.runtime.tables.columns import Columns
+from laborlens.runtime.tables.frames import checked_header, numbers, read_frame, without_missing
+from laborlens.runtime.tables.settings import ReadSettings
+
+_USUAL = {
+    "unit": ["firm_id", "firm", "id", "company", "employer"],
+    "time": ["year", "jahr", "period"],
+    "treatment": ["aife", "treated"],
+    "cohort": ["first_treat", "first_treated"],
+    "sector": [],
+    "country": [],
+    "postings": [],
+}
+_GROUPS = ("unit", "sector", "country", "cluster")
+
+
+def columns(file: Source, named: PanelColumns, options: ReadSettings) -> Columns:
+    mapped = {role: name for role, name in named.model_dump(exclude={"outcome", "controls"}).items() if name}
+    mapped |= {f"outcome:{name}": name for name in named.outcome} | {f"control:{name}": name for name in named.controls}
+    # What the user has named is the treatment. No other column is taken for one.
+    usual = {
+        role: names
+        for role, names in _USUAL.items()
+        if role not in ("treatment", "cohort") or not (named.treatment or named.cohort)
+    }
+    outcomes = {} if named.outcome else {f"outcome:{name}": [name] for name in ("outcome", *TASKS)}
+    wanted = Columns(usual | outcomes, [["unit"], ["time"], ["treatment", "cohort"]], mapped)
+    found = wanted.match(checked_header(file, wanted, options))
+    if not any(role.startswith("outcome:") for role in found):
+        raise UserError(f"{file.name} has no outcome column. Name it with columns.outcome=NAME.")
+    return wanted
+
+
+def read(files: list[Source], named: PanelColumns, options: ReadSettings, lag: int | None) -> tuple[Study, Ledger]:
+    wanted = [columns(file, named, options) for file in files]
+    names = wanted[0].match(checked_header(files[0], wanted[0], options))
+    tables = [
+        read_frame(file, own, options, coded=set(names) - {"sector", "country"})
+        for file, own in zip(files, wanted, strict=True)
+    ]
+    cells = pd.concat(tables, ignore_index=True)
+    rows = pd.DataFrame(
+        {
+            role: without_missing(cells[role]) if role in _GROUPS else numbers(cells, role, name)
+            for role, name in names.items()
+        }
+    ).rename(columns={"unit": "firm_id", "time": "year"})
+    sieve = Sieve(rows.assign(where=cells["where"]), "rows")
+    measured = rows.columns.difference([*_GROUPS, "firm_id", "cohort"])
+    sieve.rows[measured] = rows[measured].where(np.isfinite(rows[measured]))  # such as the log of 0
+    sieve.drop(sieve.rows.firm_id.isna() | sieve.rows.year.isna(), "no unit or time")
+    if "weight" in rows:
+        sieve.drop(~(sieve.rows.weight > 0), "no positive weight")
+    rows = _in_periods(_checked(sieve.rows, names), names)
+    for name in {"sector", "country", "cluster"} & set(rows):
+        rows[name] = rows.groupby("firm_id")[name].transform("first")
+    stratum = rows.sector.fillna("") if "sector" in rows else ""
+    rows = rows.assign(unit=pd.factorize(rows.firm_id)[0], half=0, stratum=stratum)
+    if "treatment" not in rows:
+        rows["treatment"] = (rows.period >= rows.cohort).astype(float)
+    study = Study(
+        rows,
+        outcomes=[role.removeprefix("outcome:") for role in names if role.startswith("outcome:")],
+        treatment=names.get("treatment", "treated"),
+        lag=int(not adoption.is_binary(rows)),
+        controls=named.controls,
+    )
+    return replace(study, lag=study.lag if lag is None else lag), sieve.ledger()
+
+
+def _checked(rows: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
+    for role, column in (("time", "year"), ("cohort", "cohort")):
+        if column in rows and len(broken := rows[np.isfinite(rows[column]) & (rows[column] != rows[column].round())]):
+            raise UserError(
+                f"{broken['where'].iloc[0]}: {names[role]} is {broken[column].iloc[0]}. It must be a whole number."
+            )
+    if len(twice := rows[rows.duplicated(["firm_id", "year"])]):
+        first = twice.iloc[0]
+        raise UserError(
+            f"The panel has {len(twice):,} duplicate firm-years, as in {first['where']}: {first.firm_id[:40]} in "
+            f"{first.year:.0f}. Keep one row for each, or check columns.unit and columns.time."
+        )
+    if rows.year.nunique() < 2:
+        raise UserError(f"The panel has no variation in {names['time']}: it takes two times or more.")
+    return rows.astype({"year": int}).sort_values(["firm_id", "year"], ignore_index=True)
+
+
+def _in_periods(rows: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
+    """Counts from 1 in the panel's own steps, so that a lag in a survey of every other year is two years."""
+    start, step = rows.year.min(), np.gcd.reduce(np.diff(np.unique(rows.year)))
+    rows = rows.assign(period=(rows.year - start) // step + 1)
+    if "cohort" not in rows:
+        return rows
+    cohort = rows.cohort.where((rows.cohort != 0) & (rows.cohort <= rows.year.max()))
+    if len(changing := rows[cohort.groupby(rows.firm_id).transform("nunique") > 1]):
+        raise UserError(
+            f"{names['cohort']} changes within {changing.firm_id.iloc[0][:40]}. It must be the first treated time."
+        )
+    if cohort.max() <= start:
+        raise UserError(
+            f"{names['cohort']} is never after the first {names['time']}. It must hold the first treated time."
+        )
+    return rows.assign(cohort=np.ceil((cohort.groupby(rows.firm_id).transform("first") - start) / step) + 1)

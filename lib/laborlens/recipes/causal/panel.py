@@ -1,0 +1,98 @@
+"""The causal job, on a user's own panel."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from laborlens.causal import bootstrap, effects, fixed_effects, panels
+from laborlens.causal.settings import EffectSettings, PanelColumns
+from laborlens.causal.study import Study
+from laborlens.recipes.causal import estimation, presentation, replicates
+from laborlens.recipes.causal.firms import FirmFiles
+from laborlens.recipes.settings import CausalSettings
+from laborlens.runtime import sources, storage
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.ledger import Ledger
+from laborlens.runtime.sources import Source
+from laborlens.runtime.stage import Stage, Summary
+from laborlens.runtime.tables.settings import ReadSettings
+from laborlens.runtime.workspace import Workspace
+
+if TYPE_CHECKING:
+    from laborlens.runtime.run import Run
+
+
+def run_causal(run: "Run", settings: CausalSettings) -> None:
+    inputs = sources.find(settings.input, "input", run_folder=str(storage.locate(settings.out)))
+    for file in inputs:
+        panels.columns(file, settings.columns, settings.read)
+    reading = {"inputs": inputs, "columns": settings.columns, "options": settings.read, "lag": settings.lag}
+    arguments = reading | {"files": FirmFiles.find(settings.firms, settings.income), "settings": settings.effects}
+    estimated = Stage("effects", 2, estimate, arguments)
+    trials = [
+        Stage("replicates", 1, redraw_firms, arguments | {"numbers": numbers, "seed": settings.seed}, {"CPU": 1})
+        for numbers in replicates.blocks(settings.bootstrap.replicates)
+    ]
+    replicates.run_all(run, [estimated], trials, settings.bootstrap)
+    run.execute([presentation.stage(estimated, trials, ["the firms"])])
+
+
+def estimate(
+    work: Workspace,
+    inputs: list[Source],
+    columns: PanelColumns,
+    options: ReadSettings,
+    lag: int | None,
+    files: FirmFiles,
+    settings: EffectSettings,
+) -> Summary:
+    study, ledger, notes = _study(inputs, columns, options, lag, files)
+    analysis = effects.analyse(study, settings)
+    if len(failed := analysis.skipped.get(fixed_effects.main_name(study), {})) == len(study.outcomes):
+        _explain(analysis.skipped, failed)
+    if study.treatment.casefold() == "aife":
+        notes.append(
+            "If score and outcome are means over the same postings, these estimates are biased. The pipeline's are not."
+        )
+    return estimation.saved(work, analysis, [ledger], notes, {})
+
+
+def redraw_firms(
+    work: Workspace,
+    inputs: list[Source],
+    columns: PanelColumns,
+    options: ReadSettings,
+    lag: int | None,
+    files: FirmFiles,
+    settings: EffectSettings,
+    numbers: list[int],
+    seed: int,
+) -> Summary:
+    study = _study(inputs, columns, options, lag, files)[0]
+    firms = study.whole.drop_duplicates("firm_id").set_index("firm_id")
+    clusters = firms.cluster if "cluster" in firms else firms.unit
+
+    def replicate(number: int) -> pd.DataFrame:
+        times = bootstrap.copies(clusters, np.random.default_rng([seed, number]))
+        return bootstrap.estimates(bootstrap.redrawn(study, times), settings)
+
+    return replicates.saved(work, {number: replicate(number) for number in numbers})
+
+
+def _study(
+    inputs: list[Source], columns: PanelColumns, options: ReadSettings, lag: int | None, files: FirmFiles
+) -> tuple[Study, Ledger, list[str]]:
+    study, ledger = panels.read(inputs, columns, options, lag)
+    rows, notes = files.joined(study.whole, firm_of=lambda name: name)
+    return replace(study, whole=rows.assign(stratum=rows.sector.fillna("") if "sector" in rows else "")), ledger, notes
+
+
+def _explain(skipped: dict[str, dict[str, str]], failed: dict[str, str]) -> None:
+    """Where all adopt at once, that says more than that the treatment does not vary."""
+    outcome, reason = next(iter(failed.items()))
+    untreated = skipped.get("event_study", {}).get(outcome, "")
+    raise UserError(
+        f"There is no effect on {outcome} to estimate: {untreated if 'same time' in untreated else reason}."
+    )

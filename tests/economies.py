@@ -1,0 +1,20 @@
+"""A simulated economy's postings as a study, with their true scores and classes."""
+
+from laborlens.aife import index
+from laborlens.causal import samples
+from laborlens.simulation.economy import simulate
+from laborlens.simulation.settings import EconomySettings
+
+YEARS = list(range(2016, 2025))
+
+
+def scores(seed=0, **economy):
+    postings = simulate(EconomySettings(**economy), seed).postings
+    return postings.assign(
+        firm_id=postings.firm.astype(str), country=None, half=postings.index % 2, code=postings.field.astype(str)
+    ).astype({"country": "str"})
+
+
+def study(postings, years=YEARS):
+    frame = samples.frame(index.build(postings), years, 5)
+    return samples.study(frame.firm_years, index.halves(postings), samples.occupations(postings, postings.firm_id), 30)

@@ -1,0 +1,113 @@
+"""The causal job on a user's own panel."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import laborlens
+from laborlens import cli
+
+OUTCOME = "R&D_share in %"
+COLUMNS = {"unit": "Firma", "outcome": OUTCOME, "cohort": "start"}
+
+
+def panel(firms=80):
+    """Every other year. Starting raises the outcome by 2 in large firms, and by 1 in others."""
+    rng = np.random.default_rng(0)
+    rows = pd.MultiIndex.from_product([range(firms), range(2000, 2012, 2)], names=["number", "year"]).to_frame(
+        index=False
+    )
+    rows = rows.assign(Firma="F" + rows.number.astype(str), start=np.array([0, 2004, 2006, 2008])[rows.number % 4])
+    effect = (1 + (rows.number < firms / 2)) * ((rows.start > 0) & (rows.year >= rows.start))
+    return rows.assign(**{OUTCOME: rows.number % 7 + rows.year / 10 + effect + rng.normal(0, 0.2, len(rows))})
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("panel")
+    panel().to_csv(folder / "panel.csv", sep=";", decimal=",", index=False)
+    firms = pd.DataFrame({"firm": [f"F{n}" for n in range(80)], "employees": [900] * 40 + [20] * 40})
+    firms.to_stata(folder / "firms.dta", write_index=False)
+    return laborlens.run(
+        "causal", input=folder / "panel.csv", columns=COLUMNS, firms=folder / "firms.dta", out=folder / "run"
+    )
+
+
+def test_it_finds_the_effect_its_timing_and_who_has_it(run):
+    found = run["effects"].set_index(["model", "term"]).estimate
+
+    assert found["fixed_effects", "treated"] == pytest.approx(1.5, abs=0.1)
+    assert found["callaway_santanna"][["year -2", "year +0"]].tolist() == pytest.approx([0, 1.5], abs=0.15)
+    assert found["by_size"][["large", "small", "difference"]].tolist() == pytest.approx([2, 1, 1], abs=0.2)
+    assert set(run["cohort_effects"].cohort) == {2004, 2006, 2008}
+
+
+def test_its_tables_state_their_errors_and_keep_names_as_text(run):
+    latex, markdown = ((run.results / name).read_text() for name in ("tables/fixed_effects.tex", "effects.md"))
+
+    assert r"R\&D\_share in \%" in latex and "& 480 & 80 &" in latex and "(a) clustered by firm" in latex
+    assert "check: with log revenue: not estimated, as the firms' revenue is not known." in markdown
+    assert (run.results / "figures/events.pdf").read_bytes().startswith(b"%PDF")
+    with pd.read_stata(run.results / "estimation_sample.dta", iterator=True) as file:
+        assert file.variable_labels()["R_D_share_in__"] == OUTCOME
+        sample = file.read()
+    assert sample.in_sample.sum() == 480 and set(sample.adopted.dropna()) == {2004, 2006, 2008}
+
+
+def test_it_needs_neither_torch_nor_ray(tmp_path):
+    panel().rename(columns={"Firma": "firm", OUTCOME: "outcome", "start": "cohort"}).to_parquet(
+        tmp_path / "panel.parquet"
+    )
+    script = "import sys, laborlens; laborlens.run('causal', input='panel.parquet', out='run'); print(*sys.modules)"
+
+    printed = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert not {"torch", "ray"} & set(printed.stdout.splitlines()[-1].split()) and not printed.stderr
+
+
+def test_the_bootstrap_agrees_with_the_clustered_error(shared_ray, tmp_path):
+    panel().to_csv(tmp_path / "panel.csv", index=False)
+
+    found = laborlens.run(
+        "causal", input=tmp_path / "panel.csv", columns=COLUMNS, bootstrap={"replicates": 60}, out=tmp_path
+    )
+    main = found["effects"].iloc[0]
+    assert main.bootstrap_se == pytest.approx(main.se, rel=0.3) and found["replicates"].replicate.nunique() == 60
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda rows: pd.concat([rows, rows[:2]]), "2 duplicate firm-years, as in panel.csv, line 482: F0 in 2000"),
+        (lambda rows: rows.assign(outcome=rows.number), "the outcome has no variation beyond the fixed effects"),
+        (lambda rows: rows.assign(cohort=0), "the treatment has no variation"),
+        (lambda rows: rows.assign(cohort=2006), "there are no untreated firms"),
+        (lambda rows: rows.assign(cohort=rows.year), "cohort changes within F0"),
+        (lambda rows: rows.assign(cohort=rows.number % 2), "It must hold the first treated time"),
+        (lambda rows: rows.assign(year=rows.year + 0.5), "year is 2000.5. It must be a whole number"),
+        (lambda rows: rows.assign(outcome="high"), "line 2: outcome is 'high', which is no number"),
+        (lambda rows: rows.drop(columns="outcome"), "Name it with columns.outcome"),
+        (lambda rows: rows[rows.year == 2006], "no variation in year"),
+    ],
+)
+def test_a_panel_that_cannot_give_an_effect_says_why(tmp_path, monkeypatch, capsys, change, message):
+    monkeypatch.chdir(tmp_path)
+    change(panel().rename(columns={"Firma": "firm", OUTCOME: "outcome", "start": "cohort"})).to_csv(
+        "panel.csv", index=False
+    )
+
+    assert cli.main(["causal", "input=panel.csv", "out=run"]) == 2
+    printed = capsys.readouterr().err
+    assert message in printed and printed.count("\n") == 1
+
+
+def test_income_groups_come_from_the_world_banks_file(real_data, tmp_path):
+    rows = panel()
+    rows.assign(country=np.where(rows.number < 40, "Germany", "IND")).to_csv(tmp_path / "panel.csv", index=False)
+
+    income = real_data / "indices/worldbank_OGHIST.xlsx"
+    found = laborlens.run("causal", input=tmp_path / "panel.csv", columns=COLUMNS, income=income, out=tmp_path / "run")
+    assert found["effects"].query("model == 'by_income'").estimate.tolist() == pytest.approx([2, 1, 1], abs=0.2)
+    assert set(found["estimation_sample"].income) == {"H", "L"}
