@@ -40,7 +40,15 @@ def estimates(seed: int, economy: EconomySettings) -> pd.DataFrame:
         outcomes = ["routine", "caused"] if economy.effect else ["routine"]
         analysis.run("callaway_santanna", analysis.callaway_santanna, outcomes)
         analysis.run("event_study", analysis.by_event_time, outcomes)
-    return analysis.table().query("term in @TERMS")
+    table = analysis.table()
+    if economy.effect:
+        return table.query("term in @TERMS")
+    # With no effect, a whole band should hold zero, and the test of the leads should not reject.
+    bands = table.dropna(subset="event_time").eval("held = band_low <= 0 <= band_high").groupby("model").held.all()
+    held = [(model, "band", holds) for model, holds in bands.items()]
+    held += [(test["model"], "leads", test["p"] > 0.05) for test in analysis.leads]
+    whole = pd.DataFrame(held, columns=["model", "term", "held"]).assign(outcome="routine")
+    return pd.concat([table.query("term in @TERMS"), whole])
 
 
 def summary(rows: pd.DataFrame, effect: float) -> pd.DataFrame:
@@ -48,6 +56,8 @@ def summary(rows: pd.DataFrame, effect: float) -> pd.DataFrame:
     rows = rows[rows.outcome == "routine"].join(paths, on=["model", "term"]).fillna({"truth": effect})
     in_gap = (rows.gap_low.astype(float) < rows.truth) & (rows.truth < rows.gap_high.astype(float))
     rows = rows.assign(covered=rows.truth.between(rows.low, rows.high) & ~in_gap)
+    if "held" in rows:
+        rows["covered"] = rows.covered | rows.held.eq(True)
     figures = {"truth": ("truth", "first"), "median": ("estimate", "median"), "covered": ("covered", "mean")}
     return rows.groupby(["model", "term"]).agg(**figures, economies=("covered", "size")).round(4)
 

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from laborlens.causal import adoption, bootstrap, effects, instrument, samples
+from laborlens.causal import adoption, bootstrap, effects, event_study, instrument, samples
 from laborlens.causal.analysis import Analysis
+from laborlens.causal.regression import Model
 from laborlens.causal.settings import Check, EffectSettings, EventSettings, ShiftShareSettings
 from laborlens.causal.study import lagged
 from laborlens.runtime.schemas import TASKS
@@ -63,6 +64,22 @@ def test_intervals_are_honest_when_there_is_no_effect():
         )
 
     assert np.mean(held, axis=0).min() >= 0.85
+
+
+def test_on_an_unbalanced_panel_the_error_allows_for_who_is_seen():
+    found = []
+    for seed in range(150):
+        rng = np.random.default_rng(seed)
+        rows = pd.DataFrame({"unit": np.repeat(np.arange(300), 6), "period": np.tile(np.arange(1, 7), 300)})
+        rows = rows.assign(series=rows.unit, cohort=rng.choice([np.nan, 3, 5], 300)[rows.unit])
+        rows["y"] = (rows.cohort - 2).where(rows.period >= rows.cohort, 0) + rng.normal(0, 0.5, len(rows))
+        paths = event_study.callaway_santanna(
+            rows.sample(frac=0.6, random_state=rng), Model("y", ["x"], []), EventSettings(balanced=0), 0.95, 6
+        )
+        found.append(paths[""].estimates[0])
+
+    table = pd.DataFrame(found)
+    assert table.se.mean() == pytest.approx(table.estimate.std(), rel=0.12)
 
 
 def test_a_firms_own_later_postings_never_enter_its_instrument():

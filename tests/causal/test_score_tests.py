@@ -28,4 +28,4 @@ def test_the_wild_interval_holds_with_eight_clusters():
 
 
 def test_a_band_over_independent_coefficients_is_sidaks():
-    assert score_tests.simultaneous(np.diag([1.0, 4, 9, 2, 5]), 0.95) == pytest.approx(2.569, abs=0.03)
+    assert score_tests.simultaneous(np.diag([1.0, 4, 9, 2, 5]), 0.95) == pytest.approx(0.95 ** (1 / 5), abs=1e-3)

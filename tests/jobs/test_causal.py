@@ -40,7 +40,7 @@ def test_it_finds_the_effect_its_timing_and_who_has_it(run):
     found = run["effects"].set_index(["model", "term"]).estimate
 
     assert found["fixed_effects", "treated"] == pytest.approx(1.5, abs=0.1)
-    assert found["callaway_santanna"][["year -2", "year +0"]].tolist() == pytest.approx([0, 1.5], abs=0.15)
+    assert found["callaway_santanna"][["year -4", "year +0"]].tolist() == pytest.approx([0, 1.5], abs=0.15)
     assert found["by_size"][["large", "small", "difference"]].tolist() == pytest.approx([2, 1, 1], abs=0.2)
     assert set(run["cohort_effects"].cohort) == {2004, 2006, 2008}
 
@@ -49,7 +49,7 @@ def test_its_tables_state_their_errors_and_keep_names_as_text(run):
     latex, markdown = ((run.results / name).read_text() for name in ("tables/fixed_effects.tex", "effects.md"))
 
     assert r"R\&D\_share in \%" in latex and "& 480 & 80 &" in latex and "(a) clustered by firm" in latex
-    assert "check: with log revenue: not estimated, as the firms' revenue is not known." in markdown
+    assert "check: with log revenue: not estimated, as the data do not give the firms' revenue." in markdown
     assert (run.results / "figures/events.pdf").read_bytes().startswith(b"%PDF")
     with pd.read_stata(run.results / "estimation_sample.dta", iterator=True) as file:
         assert file.variable_labels()["R_D_share_in__"] == OUTCOME
@@ -89,6 +89,7 @@ def test_the_bootstrap_agrees_with_the_clustered_error(shared_ray, tmp_path):
         (lambda rows: rows.assign(year=rows.year + 0.5), "year is 2000.5. It must be a whole number"),
         (lambda rows: rows.assign(outcome="high"), "line 2: outcome is 'high', which is no number"),
         (lambda rows: rows.drop(columns="outcome"), "Name it with columns.outcome"),
+        (lambda rows: rows.assign(year=rows.year + 89 * (rows.year > 2005)), "not evenly spaced"),
         (lambda rows: rows[rows.year == 2006], "no variation in year"),
     ],
 )
@@ -101,6 +102,38 @@ def test_a_panel_that_cannot_give_an_effect_says_why(tmp_path, monkeypatch, caps
     assert cli.main(["causal", "input=panel.csv", "out=run"]) == 2
     printed = capsys.readouterr().err
     assert message in printed and printed.count("\n") == 1
+
+
+def estimated(tmp_path, rows, name="panel.csv", **columns):
+    rows.to_stata(tmp_path / name, convert_dates={"year": "ty"}) if name.endswith(".dta") else rows.to_csv(
+        tmp_path / name
+    )
+    columns = {"unit": "Firma", "outcome": "y"} | columns
+    return laborlens.run("causal", input=tmp_path / name, columns=columns, out=tmp_path / name.replace(".", "-"))[
+        "effects"
+    ]
+
+
+def test_a_panel_gives_the_same_however_its_treatment_and_years_are_written(tmp_path):
+    rows = panel().rename(columns={OUTCOME: "y"})
+    rows["y"] = rows.y.where(rows.year > 2000)
+    is_treated = (rows.start > 0) & (rows.year >= rows.start)
+    plain = estimated(tmp_path, rows, cohort="start")[["model", "estimate", "se"]]
+
+    assert {"event_study", "callaway_santanna"} <= set(plain.model)
+    for other in (
+        estimated(tmp_path, rows.assign(start=rows.start.replace(0, -1)), "a.csv", cohort="start", cluster="Firma"),
+        estimated(tmp_path, rows.assign(d=1 + is_treated), "b.csv", treatment="d"),
+        estimated(tmp_path, rows.assign(year=pd.to_datetime(rows.year, format="%Y")), "c.dta", cohort="start"),
+    ):
+        pd.testing.assert_frame_equal(other[list(plain)], plain)
+
+
+def test_one_treated_firm_gives_an_estimate_and_no_interval(tmp_path, capsys):
+    rows = panel().rename(columns={OUTCOME: "y"})
+
+    found = estimated(tmp_path, rows.assign(start=rows.start * (rows.number == 1)), cohort="start")
+    assert np.isinf(found.low).all() and "only 1 clusters, so there is no interval" in capsys.readouterr().out
 
 
 def test_income_groups_come_from_the_world_banks_file(real_data, tmp_path):

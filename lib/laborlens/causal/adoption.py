@@ -14,14 +14,14 @@ class Adoption:
     # With `series`, and `cohort`: the first treated period, or missing for never.
     rows: pd.DataFrame
     ledger: Ledger
-    adopters: int
     never: int
     # The share of adopters that later fall back. They count as treated all the same.
     reversals: float | None
 
 
 def is_binary(rows: pd.DataFrame) -> bool:
-    return bool(rows.treatment.dropna().isin([0, 1]).all())
+    """Stata's `encode` makes 1 and 2 of no and yes."""
+    return rows.treatment.nunique() <= 2
 
 
 def date(rows: pd.DataFrame, settings: EventSettings) -> Adoption:
@@ -35,7 +35,7 @@ def date(rows: pd.DataFrame, settings: EventSettings) -> Adoption:
     else:
         reversals = _by_crossing(sieve, settings)
     cohorts = sieve.rows.drop_duplicates("series").cohort
-    return Adoption(sieve.rows, sieve.ledger(), int(cohorts.count()), int(cohorts.isna().sum()), reversals)
+    return Adoption(sieve.rows, sieve.ledger(), int(cohorts.isna().sum()), reversals)
 
 
 def _by_crossing(sieve: Sieve, settings: EventSettings) -> float | None:
@@ -43,7 +43,7 @@ def _by_crossing(sieve: Sieve, settings: EventSettings) -> float | None:
     sieve.drop(sieve.rows[name].isna(), "no score")
     rows, score = sieve.rows, sieve.rows[name]
     if name == "treatment" and is_binary(rows):
-        above = score > 0
+        above = score > (score.min() if score.nunique() > 1 else 0)
     elif settings.threshold is not None:
         above = score > settings.threshold
     else:

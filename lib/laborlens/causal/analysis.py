@@ -70,7 +70,6 @@ class Analysis:
         estimators: dict[str, Estimator] = {"event_study": self.by_event_time}
         if self.study.halves is not None:
             estimators["paper_event_study"] = partial(self.by_event_time, is_papers=True)
-            estimators |= {"shift_share_diagnostics": self.shift_share_diagnostics, "paper_iv": self.paper_iv}
         estimators |= {"by_income": self.by_income, "by_size": self.by_size}
         return estimators | {f"check: {check.name}": partial(self.check, check) for check in self.settings.checks}
 
@@ -106,23 +105,17 @@ class Analysis:
         ]
 
     def shift_share_diagnostics(self, outcome: str) -> list[Estimate]:
-        if outcome in self.skipped.get(shift_share.NAME, {}):
-            return []
         found = self._instrumented(self.study.rows, fixed_effects.model(self.study, outcome))
         self.rotemberg.append(shift_share.rotemberg(found).assign(outcome=outcome))
         self.facts["effective_occupations"] = exposure.effective_shocks(self.rotemberg[-1].exposure.to_numpy())
         return shift_share.others(found, self.level)
 
     def with_base_routine(self, outcome: str) -> list[Estimate]:
-        if outcome in self.skipped.get(shift_share.NAME, {}):
-            return []
         plain = self.study.rows, fixed_effects.model(self.study, outcome)
         found = self._instrumented(*shift_share.with_base_share(*plain, self.settings.shift_share.base_years))
         return [shift_share.headline(found, self.level)]
 
     def paper_iv(self, outcome: str) -> list[Estimate]:
-        if outcome in self.skipped.get(shift_share.NAME, {}):
-            return []
         return shift_share.paper(self.study, outcome, self._built(papers=True), self.level)
 
     def by_income(self, outcome: str) -> list[Estimate]:
@@ -167,7 +160,7 @@ class Analysis:
     def _adoption(self) -> adoption.Adoption:
         dated = adoption.date(self.study.rows, self.settings.events)
         self.ledgers["events"] = dated.ledger
-        self.facts["adoption"] = {"adopters": dated.adopters, "never": dated.never, "reversals": dated.reversals}
+        self.facts["adoption"] = {"never": dated.never, "reversals": dated.reversals}
         return dated
 
     @cached_property
@@ -193,4 +186,9 @@ class Analysis:
         if len(events.cells):
             years = {"cohort": self.study.year_of(events.cells.cohort), "year": self.study.year_of(events.cells.period)}
             self.cells.append(events.cells.assign(outcome=outcome, **years).drop(columns="period"))
-        return [row | {"model": name} for row in events.estimates]
+        years = [{} if "term" in row else _in_years(row["event_time"] * self.study.step) for row in events.estimates]
+        return [row | own | {"model": name} for row, own in zip(events.estimates, years, strict=True)]
+
+
+def _in_years(since: int) -> Estimate:
+    return {"event_time": since, "term": f"year {since:+}"}

@@ -1,6 +1,7 @@
 """What is known of the firms from other files: a table of firms, and the World Bank's income groups."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import pandas as pd
 
@@ -11,7 +12,7 @@ from laborlens.runtime.tables.frames import checked_header, each, numbers, read_
 from laborlens.runtime.tables.settings import ReadSettings
 
 INCOME_ADDRESS = "https://datahelpdesk.worldbank.org/knowledgebase/articles/906519"
-FIRMS = Columns(
+_FIRMS = Columns(
     {
         "firm_id": ["unit", "id"],
         "employer": ["firm", "company", "name", "company_name"],
@@ -29,10 +30,16 @@ _INCOME = Columns({"name": ["Data for calendar year :"], "iso3": ["column_1"]}, 
 _HISTORY = "Country Analytical History"
 
 
-def read_firms(file: Source, firm_of: Callable[[str], str | None]) -> pd.DataFrame:
+def firm_columns(key: str | None) -> Columns:
+    return replace(_FIRMS, aliases={**_FIRMS.aliases, "firm_id": [*filter(None, [key]), *_FIRMS.aliases["firm_id"]]})
+
+
+def read_firms(file: Source, firm_of: Callable[[str], str | None], key: str | None) -> pd.DataFrame:
     """By firm_id, and by year if the file has one. `firm_of` gives the id for a name."""
-    cells = read_frame(file, FIRMS, ReadSettings(), coded=["firm_id", "year", "size", "age", "founded", "revenue"])
-    known = [name for name in FIRMS.aliases if name in cells and name not in ("firm_id", "employer")]
+    cells = read_frame(
+        file, firm_columns(key), ReadSettings(), coded=["firm_id", "year", "size", "age", "founded", "revenue"]
+    )
+    known = [name for name in _FIRMS.aliases if name in cells and name not in ("firm_id", "employer")]
     rows = pd.DataFrame(
         {
             name: without_missing(cells[name]) if name in ("sector", "country") else numbers(cells, name)

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from functools import partial
 
-from laborlens.causal import fixed_effects, samples
+from laborlens.causal import adoption, fixed_effects, samples
 from laborlens.causal.analysis import Analysis
-from laborlens.causal.regression import FEW_CLUSTERS
+from laborlens.causal.regression import FEW_CLUSTERS, TOO_FEW
 from laborlens.causal.settings import EffectSettings
 from laborlens.causal.study import Study, Unidentified
 from laborlens.runtime.schemas import WEAK_INSTRUMENT
@@ -23,6 +23,10 @@ def analyse(study: Study, settings: EffectSettings) -> Analysis:
         if "routine" in study.outcomes:
             analysis.run("split_sample", analysis.main, [samples.NON_AI])
             analysis.run("poisson", partial(fixed_effects.counts, study, level=settings.level), [samples.COUNT])
+        instrumented = [name for name in study.outcomes if name not in analysis.skipped.get("shift_share", {})]
+        analysis.run("shift_share_diagnostics", analysis.shift_share_diagnostics, instrumented)
+        analysis.run("paper_iv", analysis.paper_iv, instrumented)
+        if "routine" in instrumented:
             analysis.run("shift_share_with_base_routine", analysis.with_base_routine, ["routine"])
     return analysis
 
@@ -52,13 +56,22 @@ def cautions(analysis: Analysis) -> list[str]:
         found.append(
             "There are no untreated firms. The last cohort stands in for them, and the years after it adopts go."
         )
-    if len(events) and events.clusters.min() < FEW_CLUSTERS:
-        found.append(
-            f"The event studies have only {events.clusters.min()} clusters, so their intervals may be too narrow."
+    first = table[table.model.isin([fixed_effects.main_name(study), "callaway_santanna"])].drop_duplicates("model")
+    if (treated := first.informative.min()) < FEW_CLUSTERS:
+        consequence = (
+            "there is no interval" if treated < TOO_FEW else "intervals are widened, and may still be too narrow"
         )
+        found.append(f"Treatment or adoption is seen to change in only {treated:.0f} clusters, so {consequence}.")
+    if len(events) and study.halves is None:
+        if reversals := analysis.facts["adoption"]["reversals"]:
+            found.append(
+                f"{reversals:.0%} of adopters later fall back. The event studies count them as treated all the same."
+            )
+        if not adoption.is_binary(study.rows) and study.rows.treatment.eq(0).mean() > 0.25:
+            found.append("The treatment is often 0. If any dose counts at once, set lag=0 effects.events.threshold=0.")
     leads = [row for row in analysis.leads if row["model"] == "callaway_santanna" and row["outcome"] in study.outcomes]
     if failing := [row["outcome"] for row in leads if row["p"] < 1 - analysis.level]:
         found.append(
-            f"Adopters' {' and '.join(failing)} already differed in trend before adoption (joint test of the leads)."
+            f"The joint test of the leads rejects parallel trends before adoption, for {' and '.join(failing)}."
         )
     return found

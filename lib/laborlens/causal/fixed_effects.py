@@ -67,7 +67,9 @@ def paper(found: regression.Fit, level: float) -> list[Estimate]:
     beta, rho = found.coefficients[terms]
     slope = np.array([1 / (1 - rho), beta / (1 - rho) ** 2])
     se = np.sqrt(slope @ found.covariance.loc[terms, terms].to_numpy() @ slope)
-    long_run = found.estimate(TREATED, level) | score_tests.wald(beta / (1 - rho), se, level, found.clusters - 1)
+    long_run = regression.resting_on(
+        own := found.estimate(TREATED, level), beta / (1 - rho), se, level, own["informative"]
+    )
     return [short_run, long_run | {"term": "long_run"}]
 
 

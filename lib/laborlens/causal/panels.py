@@ -32,12 +32,18 @@ _GROUPS = ("unit", "sector", "country", "cluster")
 def columns(file: Source, named: PanelColumns, options: ReadSettings) -> Columns:
     mapped = {role: name for role, name in named.model_dump(exclude={"outcome", "controls"}).items() if name}
     mapped |= {f"outcome:{name}": name for name in named.outcome} | {f"control:{name}": name for name in named.controls}
-    # What the user has named is the treatment. No other column is taken for one.
-    usual = {
-        role: names
-        for role, names in _USUAL.items()
-        if role not in ("treatment", "cohort") or not (named.treatment or named.cohort)
-    }
+    # What the user has named is the treatment. Otherwise a cohort is, since `treated` beside it marks a group.
+    usual = dict(_USUAL)
+    header = checked_header(file, Columns(usual, [], mapped), options)
+    if named.treatment or named.cohort or "cohort" in Columns(usual, []).match(header):
+        usual = {
+            role: names
+            for role, names in usual.items()
+            if role != "treatment" and not (role == "cohort" and named.treatment)
+        }
+    # A key may serve twice, as in columns.cluster=firm.
+    keys = Columns({role: usual[role] for role in ("unit", "time")}, []).match(header)
+    mapped = keys | mapped
     outcomes = {} if named.outcome else {f"outcome:{name}": [name] for name in ("outcome", *TASKS)}
     wanted = Columns(usual | outcomes, [["unit"], ["time"], ["treatment", "cohort"]], mapped)
     found = wanted.match(checked_header(file, wanted, options))
@@ -54,6 +60,9 @@ def read(files: list[Source], named: PanelColumns, options: ReadSettings, lag: i
         for file, own in zip(files, wanted, strict=True)
     ]
     cells = pd.concat(tables, ignore_index=True)
+    for role in {"time", "cohort"} & set(cells):  # Stata's yearly format is read as dates
+        if cells[role].dropna().str.fullmatch(r"\d{4}-01-01").all():
+            cells[role] = cells[role].str[:4]
     rows = pd.DataFrame(
         {
             role: without_missing(cells[role]) if role in _GROUPS else numbers(cells, role, name)
@@ -66,11 +75,12 @@ def read(files: list[Source], named: PanelColumns, options: ReadSettings, lag: i
     sieve.drop(sieve.rows.firm_id.isna() | sieve.rows.year.isna(), "no unit or time")
     if "weight" in rows:
         sieve.drop(~(sieve.rows.weight > 0), "no positive weight")
-    rows = _in_periods(_checked(sieve.rows, names), names)
+    rows = _checked(sieve.rows, names)
+    step = _step(rows.year, names["time"])
+    rows = _in_periods(rows, step, names)
     for name in {"sector", "country", "cluster"} & set(rows):
         rows[name] = rows.groupby("firm_id")[name].transform("first")
-    stratum = rows.sector.fillna("") if "sector" in rows else ""
-    rows = rows.assign(unit=pd.factorize(rows.firm_id)[0], half=0, stratum=stratum)
+    rows = with_strata(rows.assign(unit=pd.factorize(rows.firm_id)[0], half=0))
     if "treatment" not in rows:
         rows["treatment"] = (rows.period >= rows.cohort).astype(float)
     study = Study(
@@ -79,8 +89,13 @@ def read(files: list[Source], named: PanelColumns, options: ReadSettings, lag: i
         treatment=names.get("treatment", "treated"),
         lag=int(not adoption.is_binary(rows)),
         controls=named.controls,
+        step=step,
     )
     return replace(study, lag=study.lag if lag is None else lag), sieve.ledger()
+
+
+def with_strata(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(stratum=rows.sector.fillna("") if "sector" in rows else "")
 
 
 def _checked(rows: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
@@ -95,18 +110,33 @@ def _checked(rows: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
             f"The panel has {len(twice):,} duplicate firm-years, as in {first['where']}: {first.firm_id[:40]} in "
             f"{first.year:.0f}. Keep one row for each, or check columns.unit and columns.time."
         )
+    if "cluster" in rows and (rows.groupby("firm_id").cluster.nunique() > 1).any():
+        raise UserError(f"{names['cluster']} changes within a unit. columns.cluster names groups of whole units.")
     if rows.year.nunique() < 2:
         raise UserError(f"The panel has no variation in {names['time']}: it takes two times or more.")
     return rows.astype({"year": int}).sort_values(["firm_id", "year"], ignore_index=True)
 
 
-def _in_periods(rows: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
+def _step(years: pd.Series, name: str) -> int:
+    times = np.unique(years)
+    step = int(np.gcd.reduce(np.diff(times)))
+    if 3 * len(times) < 2 * ((times[-1] - times[0]) // step + 1):
+        raise UserError(
+            f"The values of {name} are not evenly spaced, so lags and event times are unclear. "
+            "Number the waves or months 1, 2, 3 and so on."
+        )
+    return step
+
+
+def _in_periods(rows: pd.DataFrame, step: int, names: Mapping[str, str]) -> pd.DataFrame:
     """Counts from 1 in the panel's own steps, so that a lag in a survey of every other year is two years."""
-    start, step = rows.year.min(), np.gcd.reduce(np.diff(np.unique(rows.year)))
+    start = rows.year.min()
     rows = rows.assign(period=(rows.year - start) // step + 1)
     if "cohort" not in rows:
         return rows
-    cohort = rows.cohort.where((rows.cohort != 0) & (rows.cohort <= rows.year.max()))
+    if start < 0 and rows.cohort.eq(0).any() and rows.cohort.notna().all():
+        raise UserError(f"0 is one of the times, so a {names['cohort']} of 0 may not mean never. Leave those blank.")
+    cohort = rows.cohort.where(((rows.cohort > 0) | (start < 0)) & (rows.cohort <= rows.year.max()))
     if len(changing := rows[cohort.groupby(rows.firm_id).transform("nunique") > 1]):
         raise UserError(
             f"{names['cohort']} changes within {changing.firm_id.iloc[0][:40]}. It must be the first treated time."

@@ -16,6 +16,8 @@ Estimate = dict[str, Any]
 
 # Below this, clustered errors are too small, and the wild cluster bootstrap gives the interval.
 FEW_CLUSTERS = 30
+# With fewer treated clusters, the error leaves out most of their noise, and no interval is given.
+TOO_FEW = 5
 _TOLERANCE = 1e-10
 
 
@@ -45,8 +47,19 @@ class Fit:
 
     def estimate(self, regressor: str, level: float) -> Estimate:
         se = np.sqrt(max(0, self.covariance.loc[regressor, regressor]))
-        figures = score_tests.wald(self.coefficients[regressor], se, level, self.clusters - 1)
-        return figures | counts(self.rows) | {"clusters": self.clusters, "error": error(self.model)}
+        clusters = self.rows[regressor].groupby(self.rows[self.model.clusters[0]])
+        about = counts(self.rows) | {"clusters": self.clusters, "error": error(self.model)}
+        return resting_on(about, self.coefficients[regressor], se, level, int((clusters.max() > clusters.min()).sum()))
+
+
+def resting_on(about: Estimate, estimate: float, se: float, level: float, informative: int) -> Estimate:
+    """With few `informative` clusters, such as treated ones, it is their number that sets the interval."""
+    freedom = min(about["clusters"], informative if informative < FEW_CLUSTERS else np.inf) - 1
+    if informative < min(TOO_FEW, about["clusters"]):
+        figures = {"estimate": estimate, "se": se, "low": -np.inf, "high": np.inf, "p": np.nan}
+    else:
+        figures = score_tests.wald(estimate, se, level, freedom)
+    return about | figures | {"informative": informative}
 
 
 def usable(sieve: Sieve, model: Model) -> Sieve:
@@ -63,9 +76,10 @@ def usable(sieve: Sieve, model: Model) -> Sieve:
 
 
 def fit(rows: pd.DataFrame, model: Model, min_firms: int = 2, is_count: bool = False) -> Fit:
-    rows = usable(Sieve(rows, ""), model).rows
+    rows = (sieve := usable(Sieve(rows, ""), model)).rows
     if (firms := rows.unit.nunique()) < min_firms:
-        raise Unidentified(f"only {firms} firms have enough data in enough years, and it takes {min_firms}")
+        dropped = "".join(f" ({count:,} rows: {reason})" for reason, count in sieve.ledger().dropped.items())
+        raise Unidentified(f"only {firms} firms have enough data in enough years{dropped}, and it takes {min_firms}")
     # Users' names stay out of the formula.
     names = {name: f"v{number}" for number, name in enumerate(dict.fromkeys(model.variables))}
     effects = {f"e{number}": _codes(rows, effect) for number, effect in enumerate(model.effects)}
@@ -73,7 +87,9 @@ def fit(rows: pd.DataFrame, model: Model, min_firms: int = 2, is_count: bool = F
     if (fewest := min(codes.max() + 1 for codes in clusters.values())) < 2:
         raise Unidentified("all rows lie in one cluster")
     _require_variation(rows, model)
-    data = rows[list(names)].rename(columns=names).assign(**effects, **clusters, w=_weights(rows, model))
+    # The library's test of collinearity depends on the units.
+    scale = rows[list(names)].abs().max().replace(0, 1).mask(lambda sizes: sizes.index == model.outcome, 1)
+    data = (rows[list(names)] / scale).rename(columns=names).assign(**effects, **clusters, w=_weights(rows, model))
     first, *others = (names[name] for name in model.regressors)
     formula = (
         f"{names[model.outcome]} ~ {' + '.join(others or ['1']) if model.instrument else ' + '.join([first, *others])}"
@@ -87,7 +103,8 @@ def fit(rows: pd.DataFrame, model: Model, min_firms: int = 2, is_count: bool = F
     terms = found.coef().index.map({ours: name for name, ours in names.items()})
     if model.regressors[0] not in terms:
         raise Unidentified("the treatment is collinear with the controls")
-    return Fit(model, rows, found.coef().set_axis(terms), pd.DataFrame(found._vcov, terms, terms), int(fewest))
+    covariance = pd.DataFrame(found._vcov / np.outer(scale[terms], scale[terms]), terms, terms)
+    return Fit(model, rows, found.coef().set_axis(terms) / scale[terms], covariance, int(fewest))
 
 
 def effect(found: Fit, level: float) -> Estimate:
@@ -96,7 +113,7 @@ def effect(found: Fit, level: float) -> Estimate:
     if model.instrument:
         first_stage = fit(found.rows, stage(model, model.regressors[0])).estimate(model.instrument, level)
         figures["first_stage_f"] = (first_stage["estimate"] / max(first_stage["se"], 1e-300)) ** 2
-    if len(model.clusters) == 1 and found.clusters < FEW_CLUSTERS:
+    if len(model.clusters) == 1 and found.clusters < FEW_CLUSTERS and np.isfinite(figures["low"]):
         figures |= score_tests.wild(clustered_scores(found), level)
         figures["error"] += "; wild bootstrap interval"
     return figures

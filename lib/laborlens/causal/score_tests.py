@@ -70,15 +70,16 @@ def wild(scores: Scores, level: float) -> dict[str, float]:
 
 
 def simultaneous(covariance: np.ndarray, level: float) -> float:
-    """The critical value at which a band holds all the coefficients at once."""
+    """The level for each coefficient's interval at which all of them hold at once (sup-t)."""
     spread = np.sqrt(np.diag(covariance))
     correlation = covariance / np.outer(spread, spread)
     draws = np.random.default_rng(0).multivariate_normal(0 * spread, correlation, 20_000, check_valid="ignore")
-    return float(np.quantile(np.abs(draws).max(axis=1), level))
+    return max(level, 1 - 2 * stats.norm.sf(np.quantile(np.abs(draws).max(axis=1), level)))
 
 
-def joint(estimates: np.ndarray, covariance: np.ndarray) -> dict[str, float]:
-    """Wald's test that all are zero."""
+def joint(estimates: np.ndarray, covariance: np.ndarray, clusters: int) -> dict[str, float]:
+    """Wald's test that all are zero, against Hotelling's distribution for so many clusters."""
     statistic = estimates @ np.linalg.pinv(covariance, hermitian=True, rtol=1e-10) @ estimates
-    freedom = np.linalg.matrix_rank(covariance, hermitian=True, rtol=1e-10)
-    return {"chi2": statistic, "df": int(freedom), "p": stats.chi2.sf(statistic, freedom)}
+    tested = int(np.linalg.matrix_rank(covariance, hermitian=True, rtol=1e-10))
+    f = statistic * (clusters - tested) / (tested * (clusters - 1))
+    return {"chi2": statistic, "df": tested, "p": stats.f.sf(f, tested, clusters - tested)}

@@ -60,9 +60,10 @@ class Check(Settings):
 
     @model_validator(mode="after")
     def _suits_its_estimator(self) -> Self:
+        is_by_firms = self.cluster in ([], ["firm"], ["sector"], ["country"])
         unused = {
             "fixed_effects": {"percentile", "threshold"},
-            "callaway_santanna": {"effects", *(["cluster"] if "year" in self.cluster or self.cluster[1:] else [])},
+            "callaway_santanna": {"effects"} if is_by_firms else {"effects", "cluster"},
             "shift_share": {"percentile", "threshold", "cluster"},
         }[self.estimator]
         if given := sorted(name for name in unused if getattr(self, name) not in (None, [])):

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 # A series is a firm, or one half of its postings.
@@ -42,6 +41,8 @@ class Study:
     occupations: Occupations | None = None
     # The fewest firms that an estimate may rest on.
     min_firms: int = 6
+    # Years in a period.
+    step: int = 1
 
     @property
     def rows(self) -> pd.DataFrame:
@@ -52,8 +53,7 @@ class Study:
         return self.treatment + {0: "", 1: "_lag"}.get(self.lag, f"_lag{self.lag}")
 
     def year_of(self, periods: pd.Series) -> pd.Series:
-        step = np.gcd.reduce(np.diff(np.unique(self.whole.year)), initial=0) if self.halves is None else 1
-        return self.whole.year.min() + step * (periods - self.whole.period.min())
+        return self.whole.year.min() + self.step * (periods - self.whole.period.min())
 
 
 def lagged(rows: pd.DataFrame, columns: Sequence[str], lag: int = 1) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from laborlens.causal import fixed_effects, regression, score_tests
+from laborlens.causal import fixed_effects, regression
 from laborlens.causal.regression import Estimate, Model
 from laborlens.causal.settings import Check
 from laborlens.causal.study import Study, Unidentified, at_start, lagged
@@ -44,18 +44,18 @@ def compared(study: Study, outcome: str, groups: dict[str, pd.Series], level: fl
             raise Unidentified(f"in the group of {name}, {reason}") from None
         estimates.append(regression.effect(found, level) | {"term": name})
     first, second = estimates
-    freedom = min(first["clusters"], second["clusters"]) - 1
-    difference = score_tests.wald(
-        first["estimate"] - second["estimate"], np.hypot(first["se"], second["se"]), level, freedom
-    )
-    sums = {name: first[name] + second[name] for name in ("n", "firms", "clusters")}
-    return [*estimates, difference | sums | {"term": "difference", "error": regression.error(model)}]
+    about = {name: first[name] + second[name] for name in ("n", "firms", "clusters")} | {
+        "error": regression.error(model)
+    }
+    difference, se = first["estimate"] - second["estimate"], np.hypot(first["se"], second["se"])
+    informative = min(first["informative"], second["informative"])
+    return [*estimates, regression.resting_on(about, difference, se, level, informative) | {"term": "difference"}]
 
 
 def changed(study: Study, outcome: str, check: Check) -> tuple[pd.DataFrame, Model]:
     rows, model = _restricted(study.rows, check), fixed_effects.model(study, outcome)
     for name in (control.removeprefix("log_") for control in check.controls):
-        _known(rows, name, f"the firms' {name} is not known")
+        _known(rows, name, f"the data do not give the firms' {name}")
         rows = lagged(rows.assign(**{f"log_{name}": fixed_effects.logarithm(rows, name)}), [f"log_{name}"])
     for name in {*check.cluster, *(["country"] if check.effects else [])} & {"sector", "country"}:
         if _known(rows, name, f"the firms' {name} is not known").nunique() < 2:

@@ -50,7 +50,7 @@ def of_effects(effects: pd.DataFrame, outcomes: list[str], are_shares: bool) -> 
     effects[["estimate", "low", "high", "band_low", "band_high"]] *= 100 if are_shares else 1
     unit = "Percentage points of postings" if are_shares else "Effect"
     slopes = effects[effects.model.isin(_SLOPES) & (effects.term != "long_run")]
-    paths = effects[effects.model.isin(_PATHS) & effects.event_time.notna()]
+    paths = effects[effects.model.isin(_PATHS) & effects.event_time.notna() & (effects.band_high < math.inf)]
     with matplotlib.rc_context(_STYLE):
         drawn = {"effects": _slopes(slopes, unit + " per point" * are_shares)} if len(slopes) else {}
         return drawn | ({"events": _paths(paths, unit)} if len(paths) else {})

@@ -118,7 +118,7 @@ def _cells(row: Any, are_shares: bool) -> dict[str, str]:
         "SE": show(row.se),
         "Bootstrap SE": show(row.bootstrap_se) if pd.notna(row.bootstrap_se) else "",
         "Interval": interval(row, show),
-        "Simultaneous band": f"{show(row.band_low)} to {show(row.band_high)}" if pd.notna(row.band_low) else "",
+        "Simultaneous band": f"{show(row.band_low)} to {show(row.band_high)}" if np.isfinite(row.band_low) else "",
         "F": f"{row.first_stage_f:,.1f}" if pd.notna(row.first_stage_f) else "",
         "N": f"{row.n:,}",
         "Clusters": f"{row.clusters:,}",

@@ -92,6 +92,7 @@ SCHEMAS = {
             *_columns(_REAL, "estimate", "se", "low", "high"),
             *_columns(_WHOLE, "n", "firms"),
             pa.field("clusters", _WHOLE),
+            pa.field("informative", _REAL),
             pa.field("error", _TEXT),
             *_columns(_REAL, "p", "first_stage_f", "event_time", "band_low", "band_high", "gap_low", "gap_high"),
             *_columns(_REAL, "bootstrap_se", "bootstrap_low", "bootstrap_high", "replicates"),

@@ -39,7 +39,7 @@ def saved(
         for name, why in skipped.items()
         if name in (*_SHOWN, "event_study")
     ]
-    if others := [name for name in skipped if name not in (*_SHOWN, "event_study")]:
+    if are_shares and (others := [name for name in skipped if name not in (*_SHOWN, "event_study")]):
         notes.append(f"The data do not allow {len(others)} further specifications. results/effects.md says why.")
     by_sector = study.whole.stratum.nunique() > 1
     if are_shares and len(headline) and not by_sector:
@@ -55,6 +55,7 @@ def saved(
         "level": analysis.level,
         "leads": analysis.leads,
         "outcomes": study.outcomes,
+        "users_columns": [] if are_shares else [*study.outcomes, *study.controls, study.treatment],
     }
     return Summary(
         f"{main.replace('_', ' ')} of {headline.firms.iloc[0]:,} firms, in {unit}" if len(headline) else "none",
@@ -85,8 +86,9 @@ def _sample(analysis: Analysis) -> pd.DataFrame:
     hidden |= {f"outcome:{study.treatment}"} | (set() if study.lag else {"treatment_lag", "instrument_lag"})
     rows = rows.drop(columns=hidden & set(rows))
     ours = {"treatment": study.treatment, "treatment_lag": study.term, "unit": "firm_number"}
-    names: dict[str, str] = {}
-    for column in sorted(rows, key=lambda name: ":" not in name):
+    # A name that is wanted twice goes to the keys, then to the user's columns, then to ours.
+    names = {"firm_id": "firm_id", "year": "year"}
+    for column in sorted(set(rows) - set(names), key=lambda name: (":" not in name and "treatment" not in name, name)):
         name = ours.get(column, column.partition(":")[2] or column)
         names[column] = f"{name}_" if name in names.values() else name
     return rows.rename(columns=names)

@@ -18,12 +18,14 @@ from laborlens.runtime.tables.settings import ReadSettings
 class FirmFiles:
     firms: Source | None
     income: Source | None
+    # The user's name for the column of firms.
+    key: str | None = None
 
     def identity(self) -> list[dict[str, str] | None]:
         return [file.identity() if file else None for file in (self.firms, self.income)]
 
     @classmethod
-    def find(cls, firms: str | None, income: str | None) -> "FirmFiles":
+    def find(cls, firms: str | None, income: str | None, key: str | None = None) -> "FirmFiles":
         try:
             groups = sources.find(income, "income")[0] if income else None
         except UserError as error:
@@ -32,16 +34,16 @@ class FirmFiles:
         if len(table) > 1:
             raise UserError(f"firms={firms} names {len(table)} files. Give one.")
         if table:
-            checked_header(table[0], covariates.FIRMS, ReadSettings())
+            checked_header(table[0], covariates.firm_columns(key), ReadSettings())
         if groups:
             covariates.read_income(groups, country_code)
-        return cls(table[0] if table else None, groups)
+        return cls(table[0] if table else None, groups, key)
 
     def joined(self, rows: pd.DataFrame, firm_of: Callable[[str], str | None]) -> tuple[pd.DataFrame, list[str]]:
         """The rows with what the files tell, and a note on how many firms each file has."""
         notes, everyone = [], rows.firm_id.nunique()
         if self.firms:
-            table = covariates.read_firms(self.firms, firm_of)
+            table = covariates.read_firms(self.firms, firm_of, self.key)
             if everyone and not (found := rows.firm_id[rows.firm_id.isin(table.firm_id)].nunique()):
                 raise UserError(f"{self.firms.name} has none of the firms. Its firm_id or employer must name them.")
             rows = covariates.with_firms(rows, table)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from laborlens.causal import bootstrap, effects, fixed_effects, panels
+from laborlens.causal import adoption, bootstrap, effects, fixed_effects, panels
 from laborlens.causal.settings import EffectSettings, PanelColumns
 from laborlens.causal.study import Study
 from laborlens.recipes.causal import estimation, presentation, replicates
@@ -29,7 +29,10 @@ def run_causal(run: "Run", settings: CausalSettings) -> None:
     for file in inputs:
         panels.columns(file, settings.columns, settings.read)
     reading = {"inputs": inputs, "columns": settings.columns, "options": settings.read, "lag": settings.lag}
-    arguments = reading | {"files": FirmFiles.find(settings.firms, settings.income), "settings": settings.effects}
+    arguments = reading | {
+        "files": FirmFiles.find(settings.firms, settings.income, settings.columns.unit),
+        "settings": settings.effects,
+    }
     estimated = Stage("effects", 2, estimate, arguments)
     trials = [
         Stage("replicates", 1, redraw_firms, arguments | {"numbers": numbers, "seed": settings.seed}, {"CPU": 1})
@@ -51,7 +54,11 @@ def estimate(
     study, ledger, notes = _study(inputs, columns, options, lag, files)
     analysis = effects.analyse(study, settings)
     if len(failed := analysis.skipped.get(fixed_effects.main_name(study), {})) == len(study.outcomes):
-        _explain(analysis.skipped, failed)
+        outcome, reason = next(iter(failed.items()))
+        by_time = study.whole.groupby("period").treatment
+        if adoption.is_binary(study.whole) and by_time.nunique().max() == 1 and by_time.max().any():
+            reason = "there are no untreated firms: all are treated at the same times"
+        raise UserError(f"There is no effect of {study.treatment} on {outcome} to estimate: {reason}.")
     if study.treatment.casefold() == "aife":
         notes.append(
             "If score and outcome are means over the same postings, these estimates are biased. The pipeline's are not."
@@ -86,13 +93,4 @@ def _study(
 ) -> tuple[Study, Ledger, list[str]]:
     study, ledger = panels.read(inputs, columns, options, lag)
     rows, notes = files.joined(study.whole, firm_of=lambda name: name)
-    return replace(study, whole=rows.assign(stratum=rows.sector.fillna("") if "sector" in rows else "")), ledger, notes
-
-
-def _explain(skipped: dict[str, dict[str, str]], failed: dict[str, str]) -> None:
-    """Where all adopt at once, that says more than that the treatment does not vary."""
-    outcome, reason = next(iter(failed.items()))
-    untreated = skipped.get("event_study", {}).get(outcome, "")
-    raise UserError(
-        f"There is no effect on {outcome} to estimate: {untreated if 'same time' in untreated else reason}."
-    )
+    return replace(study, whole=panels.with_strata(rows)), ledger, notes

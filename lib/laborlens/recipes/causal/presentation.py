@@ -72,6 +72,9 @@ def present(work: Workspace, estimated: Output, trials: dict[str, Output], redra
         *(f"{name}: not estimated, as {why}." for name, why in (facts["refused"] | facts["skipped"]).items()),
     ]
     remarks += [f"Leads of {row['outcome']} in {row['model']}: joint p = {row['p']:.3f}." for row in facts["leads"]]
+    for ledger in estimated.manifest["ledgers"]:
+        dropped = "".join(f"; {rows:,} {reason}" for reason, rows in ledger["dropped"].items())
+        remarks.append(f"{ledger['rows_out']:,} of {ledger['rows_in']:,} {ledger['unit']}{dropped}.")
     page = [tables.markdown(title, cells, note) for title, cells in sections.values()]
     storage.write_bytes(work.results / "effects.md", "\n".join([*page, tables.bullets("Notes", remarks)]).encode())
     for name, figure in figures.of_effects(effects, facts["outcomes"], facts["are_shares"]).items():
@@ -108,5 +111,6 @@ def _listed(names: list[str]) -> str:
 
 def _labelled(sample: pa.Table, facts: dict[str, Any]) -> pa.Table:
     labels = _LABELS | (_OF_POSTINGS if facts["are_shares"] else {})
+    labels |= {f"{name}_": label for name, label in labels.items()} | {name: name for name in facts["users_columns"]}
     fields = [field.with_metadata({"label": labels.get(field.name, field.name)}) for field in sample.schema]
     return pa.table(sample.columns, schema=pa.schema(fields))

@@ -1,0 +1,73 @@
+"""Callaway and Sant'Anna's effect of each cohort in each period, from diff-diff, and means of those."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from laborlens.causal.regression import Model
+from laborlens.causal.settings import EventSettings
+from laborlens.causal.study import Unidentified
+
+
+@dataclass(frozen=True)
+class Cells:
+    # cohort, period, estimate, se, treated, untreated
+    table: pd.DataFrame
+    # By cluster and cell: the sum of the influence function, and the number of treated series.
+    influence: sparse.csc_array
+    treated: sparse.csc_array
+
+    def mean(self, chosen: pd.Series) -> tuple[float, np.ndarray, int]:
+        """The chosen cells' mean over treated firms, its influence by cluster, and the clusters with such a firm.
+
+        The weights are estimates too. The library corrects for that by whole cohorts, which on an unbalanced panel
+        makes the errors a quarter too small. Here it is by the firms in each cell, which on a balanced one is the same.
+        """
+        counts, effects = self.table.treated.to_numpy() * chosen.to_numpy(), self.table.estimate.to_numpy()
+        mean = counts @ effects / counts.sum()
+        influence = self.influence @ counts + self.treated @ ((effects - mean) * chosen.to_numpy())
+        return mean, influence / counts.sum(), np.count_nonzero(self.treated @ counts)
+
+
+def cells(rows: pd.DataFrame, model: Model, settings: EventSettings) -> Cells:
+    """Each cell compares firms that are seen in both of its periods."""
+    from diff_diff import CallawaySantAnna
+
+    series = pd.factorize(rows.series, sort=True)[0]
+    covariates = {f"x{number}": rows[name] for number, name in enumerate(model.regressors[1:])}
+    data = rows[["period"]].assign(id=series, y=rows[model.outcome], g=rows.cohort.fillna(0).astype(int), **covariates)
+    estimator = CallawaySantAnna(
+        control_group=settings.comparison,
+        base_period=settings.base_period,
+        estimation_method=settings.method,
+        # R trims only scores that are all but 0 or 1. The library's 1% would touch every small cohort.
+        pscore_trim=1e-6,
+    )
+    try:
+        found = estimator.fit(data, "y", "id", "period", "g", list(covariates) or None)
+    except (ValueError, np.linalg.LinAlgError) as error:
+        raise Unidentified(f"no cohort can be compared ({str(error).splitlines()[0]})") from None
+    usable = {place: cell for place, cell in found.group_time_effects.items() if np.isfinite(cell["se"])}
+    if not any(period >= cohort for cohort, period in usable):
+        raise Unidentified("no adopter is seen before and after beside an untreated firm")
+    table = pd.DataFrame(
+        [(*place, cell["effect"], cell["se"], cell["n_treated"], cell["n_control"]) for place, cell in usable.items()],
+        columns=["cohort", "period", "estimate", "se", "treated", "untreated"],
+    )
+    clusters = rows.groupby(model.clusters[0]).ngroup().groupby(series).first().to_numpy()
+    # The library has no public way to its influence functions. The comparisons with R guard this one.
+    parts = [found._aggregation_kit.influence[place] for place in usable]
+
+    def by_cluster(side: str, values: list[np.ndarray]) -> sparse.csc_array:
+        places = [clusters[part[f"{side}_idx"]] for part in parts]
+        columns = np.repeat(np.arange(len(parts)), list(map(len, places)))
+        return sparse.csc_array(
+            (np.concatenate(values), (np.concatenate(places), columns)), (clusters.max() + 1, len(parts))
+        )
+
+    treated, untreated = (by_cluster(side, [part[f"{side}_inf"] for part in parts]) for side in ("treated", "control"))
+    return Cells(
+        table, treated + untreated, by_cluster("treated", [np.ones(len(part["treated_idx"])) for part in parts])
+    )
