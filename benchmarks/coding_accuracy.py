@@ -13,6 +13,7 @@ from pathlib import Path
 import pandas as pd
 
 import laborlens
+from laborlens.occupations.wording import words
 
 
 def main(data: Path, out: Path) -> None:
@@ -49,12 +50,15 @@ def main(data: Path, out: Path) -> None:
     halves("btw21-halves", pd.read_csv(splits / "kldb2_btw21_unique_test.csv", dtype=str), digits="1-2", **kldb)
 
     for name, test in {"kldb-index": "kldb_index_test", "jobbert": "isco_jobbert_test", "h2b": "soc_h2b_test"}.items():
-        coder, titles = laborlens.load_coder(out / name), pd.read_csv(splits / f"{test}.csv").text.drop_duplicates()
+        # Gendered forms of one title share their work, so only one of them is counted.
+        titles = pd.read_csv(splits / f"{test}.csv").text.dropna()
+        titles, coder = (
+            titles.groupby(titles.map(lambda title: " ".join(words(title)))).first(),
+            laborlens.load_coder(out / name),
+        )
         started = time.perf_counter()
         coder.code(titles)
-        print(
-            f"{name}: {len(titles):,} distinct titles at {len(titles) / (time.perf_counter() - started):.0f} a second"
-        )
+        print(f"{name}: {len(titles):,} titles at {len(titles) / (time.perf_counter() - started):.0f} a second")
 
 
 if __name__ == "__main__":

@@ -98,11 +98,8 @@ class Analysis:
         return [row for kind, path in paths.items() for row in self._noted(f"callaway_santanna{kind}", outcome, path)]
 
     def by_shift_share(self, outcome: str) -> list[Estimate]:
-        return [
-            shift_share.headline(
-                self._instrumented(self.study.rows, fixed_effects.model(self.study, outcome)), self.level
-            )
-        ]
+        found = self._instrumented(self.study.rows, fixed_effects.model(self.study, outcome))
+        return [shift_share.headline(found, self.level)]
 
     def shift_share_diagnostics(self, outcome: str) -> list[Estimate]:
         found = self._instrumented(self.study.rows, fixed_effects.model(self.study, outcome))
@@ -134,9 +131,8 @@ class Analysis:
         given = check.model_dump(include={"percentile", "threshold"}, exclude_none=True)
         if given and ("cohort" in rows or adoption.is_binary(rows)):
             raise Unidentified("adoption is given, and has no threshold")
-        events = self.settings.events.model_copy(
-            update={"balanced": 0, **({"threshold": None} | given if given else {})}
-        )
+        rule = {"threshold": None} | given if given else {}
+        events = self.settings.events.model_copy(update=rule | {"balanced": 0})
         dated = adoption.date(rows, events).rows
         return event_study.callaway_santanna(dated, model, events, self.level, self.study.min_firms)[""].estimates[:1]
 
@@ -145,9 +141,8 @@ class Analysis:
         study, keys = self.study, ["firm_id", "half", "year"]
         rows, used = fixed_effects.with_lags(study), pd.Index([])
         if study.outcomes:
-            used = regression.usable(
-                fixed_effects.sample(study), fixed_effects.model(study, study.outcomes[0])
-            ).rows.index
+            model = fixed_effects.model(study, study.outcomes[0])
+            used = regression.usable(fixed_effects.sample(study), model).rows.index
         dated = self._adoption.rows
         dated = dated[keys].assign(adopted=study.year_of(dated.cohort), in_event_study=1)
         rows = rows.assign(in_sample=rows.index.isin(used).astype(int)).merge(dated, "left", keys)
@@ -170,9 +165,7 @@ class Analysis:
     def _built(self, papers: bool) -> instrument.Instrument:
         if self.study.occupations is None:
             raise Unidentified("it needs postings with occupations, which occupations.taxonomy= gives")
-        years = (
-            list(range(self.study.whole.year.min(), self.study.whole.year.max() + 1)) if len(self.study.whole) else []
-        )
+        years = sorted(set(self.study.whole.year))
         return instrument.build(self.study.occupations, years, self.settings.shift_share, papers)
 
     def _instrumented(self, rows: pd.DataFrame, model: regression.Model) -> shift_share.ShiftShare:

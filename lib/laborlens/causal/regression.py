@@ -1,6 +1,6 @@
 """Linear models with fixed effects and clustered errors, from pyfixest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -90,16 +90,12 @@ def fit(rows: pd.DataFrame, model: Model, min_firms: int = 2, is_count: bool = F
     # The library's test of collinearity depends on the units.
     scale = rows[list(names)].abs().max().replace(0, 1).mask(lambda sizes: sizes.index == model.outcome, 1)
     data = (rows[list(names)] / scale).rename(columns=names).assign(**effects, **clusters, w=_weights(rows, model))
-    first, *others = (names[name] for name in model.regressors)
-    formula = (
-        f"{names[model.outcome]} ~ {' + '.join(others or ['1']) if model.instrument else ' + '.join([first, *others])}"
-    )
-    formula += f" | {' + '.join(effects)}" + (f" | {first} ~ {names[model.instrument]}" if model.instrument else "")
-    options = {"vcov": {"CRV1": "+".join(clusters)}, "demeaner": pyfixest.MapDemeaner(fixef_tol=_TOLERANCE)}
+    formula, errors = _formula(model, names, effects), {"CRV1": "+".join(clusters)}
     if is_count:
-        found = pyfixest.fepois(formula, data, vcov=options["vcov"])
+        found = pyfixest.fepois(formula, data, vcov=errors)
     else:
-        found = pyfixest.feols(formula, data, weights="w" if model.weight else None, **options)
+        demeaner = pyfixest.MapDemeaner(fixef_tol=_TOLERANCE)
+        found = pyfixest.feols(formula, data, vcov=errors, weights="w" if model.weight else None, demeaner=demeaner)
     terms = found.coef().index.map({ours: name for name, ours in names.items()})
     if model.regressors[0] not in terms:
         raise Unidentified("the treatment is collinear with the controls")
@@ -144,6 +140,13 @@ def clustered_scores(found: Fit) -> score_tests.Scores:
 
 def counts(rows: pd.DataFrame) -> Estimate:
     return {"n": int((~rows.duplicated(["unit", "period"])).sum()), "firms": rows.unit.nunique()}
+
+
+def _formula(model: Model, names: Mapping[str, str], effects: Iterable[str]) -> str:
+    first, *controls = (names[name] for name in model.regressors)
+    plain = (controls or ["1"]) if model.instrument else [first, *controls]
+    formula = f"{names[model.outcome]} ~ {' + '.join(plain)} | {' + '.join(effects)}"
+    return f"{formula} | {first} ~ {names[model.instrument]}" if model.instrument else formula
 
 
 def _require_variation(rows: pd.DataFrame, model: Model) -> None:

@@ -53,18 +53,13 @@ def plan(settings: CodeSettings) -> list[Stage]:
     if others and not has_truth:
         raise UserError("Several models are compared on true codes. Name their column with columns.code=NAME.")
     asked = list(dict.fromkeys([wanted, *(digits.prefixes_and_digits(taxonomy) if has_truth else [])]))
+    asking = {"read": read, "asked": asked, "pool": Resource(pool)}
     suggested = {
-        suffix: Stage(
-            f"suggest{suffix}",
-            1,
-            suggest,
-            {"read": read, "coder": coder, "asked": asked, "pool": Resource(pool)},
-            pool.needs(),
-        )
+        suffix: Stage(f"suggest{suffix}", 1, suggest, asking | {"coder": coder}, pool.needs())
         for suffix, coder in trained.items()
     }
-    deciding = {"read": read, "wanted": wanted, "accuracy": settings.accuracy}
-    delivering = deciding | {"coder": trained[""], "suggested": suggested[""], "extras": extras}
+    deciding = {"read": read, "accuracy": settings.accuracy}
+    delivering = deciding | {"wanted": wanted, "coder": trained[""], "suggested": suggested[""], "extras": extras}
     stages = [read, *known, *extras.values(), *trained.values(), *suggested.values()]
     stages.append(Stage("codes", 1, delivery.deliver, delivering))
     if has_truth:
@@ -77,16 +72,9 @@ def read_answers(
 ) -> Summary:
     layouts = [answers.layout(file, columns, options) for file in inputs]
     table, asked = answers.read(inputs, layouts, options)
-    written = without_missing(asked.code)
-    truth = written.groupby(asked.question).transform(taxonomy.recognised).astype("str")
-    is_other_scheme = 2 * truth.count() <= written.count()
-    if columns.code and written.count() and is_other_scheme:
-        raise examples.other_scheme("the true codes", written[truth.isna()], taxonomy)
-    # A column that is merely named "code" may be some other, such as a respondent's.
-    if not columns.code and (is_other_scheme or truth.str.len().value_counts(normalize=True).max() < 0.8):
-        written = truth = pd.Series(index=asked.index, dtype="str")
+    truth, has_code = _true_codes(asked, taxonomy, is_named=bool(columns.code))
     asked["answer"] = asked.groupby(["text", "tasks"], dropna=False, sort=False).ngroup()
-    work.write(inputs=table, answers=asked.assign(code=truth, has_code=written.notna()))
+    work.write(inputs=table, answers=asked.assign(code=truth, has_code=has_code))
     distinct = asked.drop_duplicates("answer")
     for number, shard in distinct.groupby(distinct.answer // _SHARD_ANSWERS):
         work.save(f"{number:05}", Shard({"distinct_answers": shard[["answer", "text", "tasks"]]}))
@@ -99,6 +87,19 @@ def read_answers(
         + "; ".join(f"{what} {', '.join(names)}" for what, names in used.items() if names),
         facts={"questions": [question.text for question in layouts[0].questions], "format": inputs[0].format()},
     )
+
+
+def _true_codes(asked: pd.DataFrame, taxonomy: Taxonomy, is_named: bool) -> tuple[pd.Series, pd.Series]:
+    """As the taxonomy spells them, and which answers have any code at all."""
+    written = without_missing(asked.code)
+    truth = written.groupby(asked.question).transform(taxonomy.recognised).astype("str")
+    is_other_scheme = 2 * truth.count() <= written.count()
+    if is_named and written.count() and is_other_scheme:
+        raise examples.other_scheme("the true codes", written[truth.isna()], taxonomy)
+    # A column that is merely named "code" may be some other, such as a respondent's.
+    if not is_named and (is_other_scheme or truth.str.len().value_counts(normalize=True).max() < 0.8):
+        written = truth = pd.Series(index=asked.index, dtype="str")
+    return truth, written.notna()
 
 
 def suggest(work: Workspace, read: Output, coder: Output, asked: list[str], pool: Pool) -> Summary:

@@ -13,44 +13,20 @@ from laborlens.runtime.workspace import Workspace
 
 
 def compare(
-    work: Workspace, read: Output, coders: dict[str, Output], suggested: dict[str, Output], wanted: str, accuracy: float
+    work: Workspace, read: Output, coders: dict[str, Output], suggested: dict[str, Output], accuracy: float
 ) -> Summary:
     everyone = read.frame("answers").rename(columns={"code": "written"})
     asked = everyone[everyone.has_code]
     if asked.empty:
         return Summary("the input has no true codes of this taxonomy")
-    scores, curves, confusions, findings = [], [], [], {}
+    parts, findings = [], {}
     for name, coder in coders.items():
-        records, suggestions = Records.load(coder.folder / "coder"), suggested[name].frame("suggestions")
-        judged = {
-            own: _judged(asked, rows, records, own, accuracy) for own, rows in suggestions.groupby("digits", sort=False)
-        }
-        for own, rows in judged.items():
-            parts = rows.groupby("question") if len(read.facts["questions"]) > 1 else []
-            for column, part in [("all", rows), *((read.facts["questions"][n], part) for n, part in parts)]:
-                scores += [
-                    {"model": records.model, "column": column, "digits": own} | row for row in agreement.accuracy(part)
-                ]
-        # The digits that were asked for, unless the true codes are too coarse for them.
-        main = next(own for own, rows in judged.items() if 2 * len(rows) >= max(map(len, judged.values())))
-        grouping, rows = digits.grouping(records.taxonomy, main), judged[main]
-        about = {"model": records.model, "digits": main}
-        curves.append(agreement.curve(rows).assign(**about))
-        confusions.append(
-            agreement.confusions(rows, dict(zip(grouping.codes, grouping.labels, strict=True))).assign(**about)
+        records = Records.load(coder.folder / "coder")
+        own, findings[records.model] = _of_model(
+            asked, suggested[name].frame("suggestions"), records, read.facts["questions"], accuracy
         )
-        # A code for an answer that has none in the taxonomy is a wrong one.
-        outside = _decided(suggestions[suggestions.digits == main], records, accuracy).merge(
-            asked[asked.written.isna()]
-        )
-        everything = pd.concat([rows, outside], ignore_index=True)
-        findings[records.model] = {
-            "digits": main,
-            **{row.pop("titles"): row for row in agreement.accuracy(rows)},
-            "automatic": agreement.automatic(everything),
-            "flag": agreement.flag(everything.reason, everything.truth.notna()),
-        }
-    tables = {"agreement": pd.DataFrame(scores), "coverage": pd.concat(curves), "confusions": pd.concat(confusions)}
+        parts.append(own)
+    tables = {table: pd.concat(part[table] for part in parts) for table in parts[0]}
     work.write(**tables)
     for table in tables:
         work.publish(table)
@@ -63,6 +39,36 @@ def compare(
         notes=[*(_in_words(model, found) for model, found in findings.items()), *_flag_in_words(first["flag"])],
         findings={"agreement": findings},
     )
+
+
+def _of_model(
+    asked: pd.DataFrame, suggestions: pd.DataFrame, records: Records, questions: list[str], accuracy: float
+) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+    by_digits = dict(list(suggestions.groupby("digits", sort=False)))
+    judged = {own: _judged(asked, rows, records, own, accuracy) for own, rows in by_digits.items()}
+    scores = []
+    for own, rows in judged.items():
+        by_question = {questions[number]: part for number, part in rows.groupby("question") if len(questions) > 1}
+        for column, part in [("all", rows), *by_question.items()]:
+            scores += [{"column": column, "digits": own} | row for row in agreement.accuracy(part)]
+    # The digits that were asked for come first. They are the main ones unless the true codes are too coarse for them.
+    main = next(own for own, rows in judged.items() if 2 * len(rows) >= max(map(len, judged.values())))
+    grouping, rows = digits.grouping(records.taxonomy, main), judged[main]
+    labels = dict(zip(grouping.codes, grouping.labels, strict=True))
+    tables = {
+        "agreement": pd.DataFrame(scores),
+        "coverage": agreement.curve(rows).assign(digits=main),
+        "confusions": agreement.confusions(rows, labels).assign(digits=main),
+    }
+    # A code for an answer that has none in the taxonomy is a wrong one.
+    outside = asked[asked.written.isna()].merge(_decided(by_digits[main], records, accuracy), on="answer")
+    everything = pd.concat([rows, outside], ignore_index=True)
+    return {name: table.assign(model=records.model) for name, table in tables.items()}, {
+        "digits": main,
+        **{row.pop("titles"): row for row in agreement.accuracy(rows)},
+        "automatic": agreement.automatic(everything),
+        "flag": agreement.flag(everything.reason, everything.truth.notna()),
+    }
 
 
 def _judged(
