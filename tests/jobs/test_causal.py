@@ -9,6 +9,7 @@ import pytest
 
 import laborlens
 from laborlens import cli
+from laborlens.causal import covariates
 
 OUTCOME = "R&D_share in %"
 COLUMNS = {"unit": "Firma", "outcome": OUTCOME, "cohort": "start"}
@@ -127,6 +128,12 @@ def test_a_panel_gives_the_same_however_its_treatment_and_years_are_written(tmp_
         estimated(tmp_path, rows.assign(year=pd.to_datetime(rows.year, format="%Y")), "c.dta", cohort="start"),
     ):
         pd.testing.assert_frame_equal(other[list(plain)], plain)
+
+
+def test_a_point_marks_thousands_in_a_file_of_decimal_commas(file):
+    firms = covariates.read_firms(file("firms.csv", "firm;size;revenue\nA;1.200;2,5\nB;45;1\xa0000\n"), str, None)
+
+    assert firms[["size", "revenue"]].values.tolist() == [[1200, 2.5], [45, 1000]]
 
 
 def test_one_treated_firm_gives_an_estimate_and_no_interval(tmp_path, capsys):

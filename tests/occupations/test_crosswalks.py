@@ -62,10 +62,10 @@ def test_mistakes(file, texts, to, message):
 
 
 def test_joined_numbers_are_weighted_means_and_text_is_the_main_links(file):
-    table = file("isei.csv", "far;ISEI;class\nZ1;20,5;low\nZ2;60,5;high\n")
+    table = file("isei.csv", "far;ISEI;class\nZ1;20,5;low\nZ2;60,5;высокий\n")
 
     values = joins.values(table, built(file, FIRST, SECOND).links, "far")
-    assert values.loc["111"].tolist() == [0.375 * 20.5 + 0.625 * 60.5, "high"]
+    assert values.loc["111"].tolist() == [0.375 * 20.5 + 0.625 * 60.5, "высокий"]
 
 
 def test_a_table_by_group_serves_the_codes_in_it(file):

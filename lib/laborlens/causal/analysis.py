@@ -179,8 +179,8 @@ class Analysis:
         if len(events.cells):
             years = {"cohort": self.study.year_of(events.cells.cohort), "year": self.study.year_of(events.cells.period)}
             self.cells.append(events.cells.assign(outcome=outcome, **years).drop(columns="period"))
-        years = [{} if "term" in row else _in_years(row["event_time"] * self.study.step) for row in events.estimates]
-        return [row | own | {"model": name} for row, own in zip(events.estimates, years, strict=True)]
+        times = [{} if "term" in row else _in_years(row["event_time"] * self.study.step) for row in events.estimates]
+        return [row | own | {"model": name} for row, own in zip(events.estimates, times, strict=True)]
 
 
 def _in_years(since: int) -> Estimate:

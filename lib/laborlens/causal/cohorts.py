@@ -28,7 +28,7 @@ class Cells:
         counts, effects = self.table.treated.to_numpy() * chosen.to_numpy(), self.table.estimate.to_numpy()
         mean = counts @ effects / counts.sum()
         influence = self.influence @ counts + self.treated @ ((effects - mean) * chosen.to_numpy())
-        return mean, influence / counts.sum(), np.count_nonzero(self.treated @ counts)
+        return mean, influence / counts.sum(), int(np.count_nonzero(self.treated @ counts))
 
 
 def cells(rows: pd.DataFrame, model: Model, settings: EventSettings) -> Cells:

@@ -52,7 +52,7 @@ def read_firms(file: Source, firm_of: Callable[[str], str | None], key: str | No
         raise UserError(
             f"{file.name} gives an age but no year. Add the year, or give the year of founding as `founded`."
         )
-    rows = rows.assign(firm_id=ids).dropna(subset=keys).drop_duplicates()
+    rows = rows.assign(firm_id=ids.str.normalize("NFKC")).dropna(subset=keys).drop_duplicates()
     if len(twice := rows[rows.duplicated(keys)]):
         raise UserError(f"{cells['where'][twice.index[0]]}: this firm has an earlier row that differs. Keep one.")
     return rows

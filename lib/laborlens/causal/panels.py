@@ -65,7 +65,7 @@ def read(files: list[Source], named: PanelColumns, options: ReadSettings, lag: i
             cells[role] = cells[role].str[:4]
     rows = pd.DataFrame(
         {
-            role: without_missing(cells[role]) if role in _GROUPS else numbers(cells, role, name)
+            role: without_missing(cells[role]).str.normalize("NFKC") if role in _GROUPS else numbers(cells, role, name)
             for role, name in names.items()
         }
     ).rename(columns={"unit": "firm_id", "time": "year"})

@@ -81,9 +81,13 @@ def _read(file: Source, scheme: str | None) -> pd.DataFrame:
     return table.set_axis(pd.Index(rows.code))[~rows.drop(columns="where").duplicated().to_numpy()]
 
 
+def _is_value(cell: str) -> bool:
+    """Statistical offices write * or .. for a figure that they withhold, and Excel #DIV/0! for one that failed."""
+    return any(map(str.isalnum, cell)) and not cell.startswith("#")
+
+
 def _typed(cells: pd.Series) -> pd.Series:
-    # Statistical offices write * or .. for a figure that they withhold.
-    cells = without_missing(cells).where(cells.str.contains(r"\w"))
+    cells = without_missing(cells).where(each(cells, _is_value, "boolean").fillna(False))
     mark = decimal_mark(cells.dropna()) or "."
     numbers = each(cells, lambda cell: to_number(cell, mark), "float64")
     is_code = cells.str.match(r"0\d").any()

@@ -19,6 +19,7 @@ _RESPELT = [
     for written, code in (
         (r"^'|\s+(?=-)|(?<=-)\s+", ""),
         ("[‐‑–]", "-"),
+        (r"^(\d+)\.0$", r"\1"),
         (r"^B ?(\d{5})-?\d{3}$", r"\1"),  # the Bundesagentur's number for a single job
         (r"^(\d{4})-(\d\d)-01$", r"\2-\1"),  # Excel reads SOC's 11-2011 as November 2011
     )

@@ -90,7 +90,8 @@ def _scheme(column: str, file: Source) -> str:
 
 
 def _spelt(scheme: str, codes: pd.Series) -> pd.Series:
-    """With the zeros that a spreadsheet drops."""
+    """As published, after a program has taken them for numbers."""
+    codes = codes.str.replace(r"^(\d+)\.0$", r"\1", regex=True)
     if scheme in ("census2010", "census2018"):  # their headings give ranges of codes
         return codes.where(codes.str.isdigit()).str.zfill(4)
     if scheme in ("isco08", "kldb") and (codes.str.len() > 3 + (scheme == "kldb")).any():

@@ -20,13 +20,12 @@ COLUMNS = Columns(
             *("Schlüssel KldB 2010", "Schlüssel KldB 2010, V. 2020", "ISCO 08 Code", "Detailed Occupation"),
             *("O*NET-SOC Code", "2018 SOC Code", "SOC Code", "Schlüssel"),
         ],
-        # The column of titles in SOC's structure has no heading.
-        "title": ["Titel", "Title EN", "preferredLabel", "2018 SOC Title", "SOC Title", "label", "name", "Bezeichnung"],
-        "untitled": ["column_5"],
+        "title": ["Titel", "Title EN", "preferredLabel", "2018 SOC Title", "SOC Title", "name", "Bezeichnung"],
+        "label": ["column_5"],  # the titles in SOC's structure have no heading
         "level": ["Ebene"],
         **_SOC_LEVELS,
     },
-    required=[["code"], ["title", "untitled"]],
+    required=[["code"], ["title", "label"]],
 )
 # Unlike those of other schemes, an ESCO occupation with narrower ones below it is still a code.
 _ESCO = re.compile(r"\d{4}(\.\d+)+")
@@ -47,7 +46,7 @@ def read(files: Sequence[Source]) -> Taxonomy:
 
 def _rows(file: Source) -> pd.DataFrame:
     rows = read_frame(file, COLUMNS, ReadSettings(), coded=["code", "level"])
-    rows["title"] = rows["title" if "title" in rows else "untitled"].str.replace(r"\s+", " ", regex=True)
+    rows["title"] = rows["title" if "title" in rows else "label"].str.replace(r"\s+", " ", regex=True)
     for level in set(_SOC_LEVELS) & set(rows):
         rows["code"] = rows.code.fillna(rows[level])
     # Footers such as "Stand: 2021" stand in the same column.

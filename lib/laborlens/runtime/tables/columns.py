@@ -53,4 +53,4 @@ class Columns:
         for group in self.required:
             if not any(name in found for name in group):
                 cure = "Rename it in the file." if self.mapped is None else f"Name it with columns.{group[0]}=NAME."
-                raise UserError(f"{file} has no {' or '.join(group)} column. {has} {cure}")
+                raise UserError(f"{file} has no {' or '.join(group[:6])} column. {has} {cure}")

@@ -66,13 +66,16 @@ def numbers(frame: pd.DataFrame, column: str, name: str | None = None) -> pd.Ser
     """A column of `read_frame`'s as numbers. Any other cell stops the job, under the column's `name` in the file."""
     cells = without_missing(frame[column]).str.lower().replace({"true": "1", "false": "0"})
     cells = cells.mask(cells.str.fullmatch(r"\.[a-z]"))  # Stata's further missing values
-    mark = decimal_mark(cells.dropna().unique()) if cells.str.contains(",").any() else None
+    mark = None
+    if cells.str.contains(",").any() or cells.str.fullmatch(r"-?\d{1,3}\.\d{3}").any():
+        # Where the column does not tell 1.200 from 1,200, the rest of the file may.
+        mark = decimal_mark(cells.dropna().unique()) or decimal_mark(frame.head(1000).to_numpy().ravel())
     if mark is None and len(unclear := frame[cells.str.fullmatch(r"-?\d{1,3},\d{3}")]):
         raise UserError(
             f"{unclear['where'].iloc[0]}: the comma in {unclear[column].iloc[0]} may mark decimals or thousands. "
             f"Save {name or column} with a decimal point and no separators."
         )
-    if mark == "," or cells.str.contains(r"[,\s'’−]").any():
+    if mark == "," or cells.str.contains(r"[^0-9a-z.+-]").any():
         values = each(cells, lambda cell: to_number(cell, mark or "."), "float64")
     else:  # the same, ten times as fast
         values = pd.to_numeric(cells.astype(object), errors="coerce").astype(float)
