@@ -68,11 +68,12 @@ def test_it_needs_neither_torch_nor_ray(tmp_path):
     assert not {"torch", "ray"} & set(printed.stdout.splitlines()[-1].split()) and not printed.stderr
 
 
-def test_the_bootstrap_agrees_with_the_clustered_error(shared_ray, tmp_path):
+def test_the_bootstrap_agrees_with_the_clustered_error(shared_ray, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     panel().to_csv(tmp_path / "panel.csv", index=False)
 
     found = laborlens.run(
-        "causal", input=tmp_path / "panel.csv", columns=COLUMNS, bootstrap={"replicates": 60}, out=tmp_path
+        "causal", input=tmp_path / "panel.csv", columns=COLUMNS, bootstrap={"replicates": 60}, out="run"
     )
     main = found["effects"].iloc[0]
     assert main.bootstrap_se == pytest.approx(main.se, rel=0.3) and found["replicates"].replicate.nunique() == 60

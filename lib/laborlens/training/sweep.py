@@ -52,7 +52,8 @@ def _on_tune(run: Run, trials: Mapping[str, Sequence[Stage]], concurrent: int, r
     cluster.connect()
     from ray import tune
 
-    job_settings, ended = run.settings, set()
+    # A trial has a working directory of its own, where a relative out= would be another folder.
+    job_settings, ended = run.settings.model_copy(update={"out": str(run.folder.path)}), set()
 
     def trial(config: dict[str, Any], trials: Mapping[str, Sequence[Stage]]) -> None:
         os.environ[cluster.TRIALS_VARIABLE] = str(concurrent)
