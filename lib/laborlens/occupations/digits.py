@@ -28,6 +28,9 @@ class Grouping:
         belongs = sparse.csr_array((np.ones(len(self.of), np.float32), (np.arange(len(self.of)), self.of)))
         return probabilities @ belongs
 
+    def by_code(self) -> dict[str, str]:
+        return dict(zip(self.taxonomy.codes, self.codes[self.of], strict=True))
+
     def decided(self, codes: pd.Series) -> pd.Series:
         """The group that each code lies in. Missing where the code is too coarse to tell."""
 

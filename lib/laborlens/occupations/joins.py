@@ -32,7 +32,7 @@ def own_links(taxonomy: Taxonomy) -> pd.DataFrame:
 
 def grouped(links: pd.DataFrame, grouping: Grouping) -> pd.DataFrame:
     """The links of groups of codes. Each code in a group counts the same."""
-    groups = dict(zip(grouping.taxonomy.codes, grouping.codes[grouping.of], strict=True))
+    groups = grouping.by_code()
     summed = links.assign(code=links.code.map(groups)).groupby(["code", "target"], as_index=False, sort=False).sum()
     summed["weight"] = (summed.weight / summed.groupby("code").weight.transform("sum")).round(12)
     return summed.sort_values(["code", "weight"], ascending=[True, False], kind="stable")

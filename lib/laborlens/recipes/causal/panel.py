@@ -1,6 +1,6 @@
 """The causal job, on a user's own panel."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,13 +24,36 @@ if TYPE_CHECKING:
     from laborlens.runtime.run import Run
 
 
+@dataclass(frozen=True)
+class Panel:
+    """The user's files, and how to read them."""
+
+    inputs: list[Source]
+    columns: PanelColumns
+    options: ReadSettings
+    lag: int | None
+    files: FirmFiles
+
+    def identity(self) -> list[object]:
+        return [
+            self.lag,
+            *(part.identity() for part in (self.columns, self.options, self.files)),
+            *map(Source.identity, self.inputs),
+        ]
+
+    def read(self) -> tuple[Study, Ledger, list[str]]:
+        study, ledger = panels.read(self.inputs, self.columns, self.options, self.lag)
+        rows, notes = self.files.joined(study.whole, firm_of=lambda name: name)
+        return replace(study, whole=panels.with_strata(rows)), ledger, notes
+
+
 def run_causal(run: "Run", settings: CausalSettings) -> None:
     inputs = sources.find(settings.input, "input", run_folder=str(storage.locate(settings.out)))
     for file in inputs:
         panels.columns(file, settings.columns, settings.read)
-    reading = {"inputs": inputs, "columns": settings.columns, "options": settings.read, "lag": settings.lag}
-    arguments = reading | {
-        "files": FirmFiles.find(settings.firms, settings.income, settings.columns.unit),
+    files = FirmFiles.find(settings.firms, settings.income, settings.columns.unit)
+    arguments = {
+        "panel": Panel(inputs, settings.columns, settings.read, settings.lag, files),
         "settings": settings.effects,
     }
     estimated = Stage("effects", 2, estimate, arguments)
@@ -42,16 +65,8 @@ def run_causal(run: "Run", settings: CausalSettings) -> None:
     run.execute([presentation.stage(estimated, trials, ["the firms"])])
 
 
-def estimate(
-    work: Workspace,
-    inputs: list[Source],
-    columns: PanelColumns,
-    options: ReadSettings,
-    lag: int | None,
-    files: FirmFiles,
-    settings: EffectSettings,
-) -> Summary:
-    study, ledger, notes = _study(inputs, columns, options, lag, files)
+def estimate(work: Workspace, panel: Panel, settings: EffectSettings) -> Summary:
+    study, ledger, notes = panel.read()
     analysis = effects.analyse(study, settings)
     if len(failed := analysis.skipped.get(fixed_effects.main_name(study), {})) == len(study.outcomes):
         outcome, reason = next(iter(failed.items()))
@@ -66,18 +81,8 @@ def estimate(
     return estimation.saved(work, analysis, [ledger], notes, {})
 
 
-def redraw_firms(
-    work: Workspace,
-    inputs: list[Source],
-    columns: PanelColumns,
-    options: ReadSettings,
-    lag: int | None,
-    files: FirmFiles,
-    settings: EffectSettings,
-    numbers: list[int],
-    seed: int,
-) -> Summary:
-    study = _study(inputs, columns, options, lag, files)[0]
+def redraw_firms(work: Workspace, panel: Panel, settings: EffectSettings, numbers: list[int], seed: int) -> Summary:
+    study = panel.read()[0]
     firms = study.whole.drop_duplicates("firm_id").set_index("firm_id")
     clusters = firms.cluster if "cluster" in firms else firms.unit
 
@@ -86,11 +91,3 @@ def redraw_firms(
         return bootstrap.estimates(bootstrap.redrawn(study, times), settings)
 
     return replicates.saved(work, {number: replicate(number) for number in numbers})
-
-
-def _study(
-    inputs: list[Source], columns: PanelColumns, options: ReadSettings, lag: int | None, files: FirmFiles
-) -> tuple[Study, Ledger, list[str]]:
-    study, ledger = panels.read(inputs, columns, options, lag)
-    rows, notes = files.joined(study.whole, firm_of=lambda name: name)
-    return replace(study, whole=panels.with_strata(rows)), ledger, notes

@@ -62,8 +62,7 @@ class Coded:
         from laborlens.occupations.coder import Records
         from laborlens.occupations.digits import grouping
 
-        chosen = grouping(Records.load(coder.folder / "coder").taxonomy, digits)
-        return cls(occupations, dict(zip(chosen.taxonomy.codes, chosen.codes[chosen.of], strict=True)))
+        return cls(occupations, grouping(Records.load(coder.folder / "coder").taxonomy, digits).by_code())
 
     def __call__(self, shard: str, postings: pd.DataFrame) -> pd.DataFrame:
         codes = self.occupations.shard("posting_codes", shard, ["posting_id", "code"]).to_pandas()
