@@ -115,6 +115,10 @@ def test_did_on_balanced_panels(econ):
         for model, name in (("callaway_santanna", "dynamic"), ("callaway_santanna_balanced", "dynamic_balance_e1")):
             path = pd.DataFrame({key: case[name][key] for key in ("att", "se")}).dropna()
             agree([row for row in rows[1:] if row["model"] == model], path.att, path.se, 2e-5)
+        for model, name in (("callaway_santanna_by_cohort", "group"), ("callaway_santanna_by_year", "calendar")):
+            ours, theirs = [row for row in rows if row["model"] == model], case[name]
+            agree(ours, [theirs["overall_att"], *theirs["att"]], [theirs["overall_se"], *theirs["se"]], 2e-5)
+            assert [int(row["term"].split()[1]) for row in ours[1:]] == theirs["egt"]
         cells = pd.DataFrame(case["att_gt"]).dropna()
         agree(found.cells[0].sort_values(["cohort", "year"]).to_dict("records"), cells.att, cells.se, 2e-5)
 

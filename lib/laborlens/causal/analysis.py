@@ -179,9 +179,11 @@ class Analysis:
         if len(events.cells):
             years = {"cohort": self.study.year_of(events.cells.cohort), "year": self.study.year_of(events.cells.period)}
             self.cells.append(events.cells.assign(outcome=outcome, **years).drop(columns="period"))
-        times = [{} if "term" in row else _in_years(row["event_time"] * self.study.step) for row in events.estimates]
-        return [row | own | {"model": name} for row, own in zip(events.estimates, times, strict=True)]
+        return [row | self._in_years(row) | {"model": name} for row in events.estimates]
 
-
-def _in_years(since: int) -> Estimate:
-    return {"event_time": since, "term": f"year {since:+}"}
+    def _in_years(self, row: Estimate) -> Estimate:
+        if "period" in row:
+            return {"term": f"{row['term']} {self.study.year_of(row['period'])}"}
+        if "event_time" in row:
+            return {"event_time": (since := row["event_time"] * self.study.step), "term": f"year {since:+}"}
+        return {}

@@ -22,6 +22,8 @@ class Cells:
     def mean(self, chosen: pd.Series) -> tuple[float, np.ndarray, int]:
         """The chosen cells' mean over treated firms, its influence by cluster, and the clusters with such a firm.
 
+        A cell that is chosen by a fraction counts for that much.
+
         The weights are estimates too. The library corrects for that by whole cohorts, which on an unbalanced panel
         makes the errors a quarter too small. Here it is by the firms in each cell, which on a balanced one is the same.
         """

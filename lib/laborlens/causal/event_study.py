@@ -43,7 +43,7 @@ def by_fixed_effects(rows: pd.DataFrame, model: Model, settings: EventSettings, 
 def callaway_santanna(
     rows: pd.DataFrame, model: Model, settings: EventSettings, level: float, min_firms: int
 ) -> dict[str, Events]:
-    """Over all cohorts, and over those that are seen throughout a balanced window."""
+    """Paths over all cohorts and over those seen throughout a balanced window, and means by cohort and by period."""
     if model.weight:
         raise Unidentified("columns.weight is given, and this estimator takes no weights here")
     rows = rows.dropna(subset=[model.outcome, *model.regressors[1:], *model.clusters])
@@ -75,7 +75,22 @@ def callaway_santanna(
     is_balanced = cells.table.cohort.isin(cells.table.cohort[since == settings.balanced]) & (since <= settings.balanced)
     if settings.balanced and (is_balanced & is_shown).any():
         paths["_balanced"] = path(is_balanced & is_shown)
-    return paths
+
+    def after_adoption(by: pd.Series) -> dict[int, tuple[Estimate, np.ndarray]]:
+        return {int(key): estimate((since >= 0) & (by == key)) for key in np.unique(by[since >= 0])}
+
+    def listed(found: dict[int, tuple[Estimate, np.ndarray]], term: str, mean: Estimate) -> Events:
+        rows = [row | {"term": term, "period": key} for key, (row, _) in found.items()]
+        return Events([mean | {"term": f"mean over {term}s"}, *rows], None)
+
+    # Here each adopter counts once, however long it is seen.
+    once = (since >= 0) / (since >= 0).groupby(cells.table.cohort).transform("sum").clip(lower=1)
+    paths["_by_cohort"] = listed(after_adoption(cells.table.cohort), "cohort", estimate(once)[0])
+    years = after_adoption(cells.table.period)
+    mean = np.mean([row["estimate"] for row, _ in years.values()])
+    se = np.linalg.norm(np.mean([influence for _, influence in years.values()], axis=0))
+    over_years = regression.resting_on(about, float(mean), float(se), level, overall["informative"])
+    return paths | {"_by_year": listed(years, "year", over_years)}
 
 
 def _with_bands(estimates: dict[int, Estimate], covariance: np.ndarray, level: float) -> Events:

@@ -14,6 +14,8 @@ MODELS = {
     "poisson": "Poisson, split sample",
     "callaway_santanna": "Callaway-Sant'Anna",
     "callaway_santanna_balanced": "Callaway-Sant'Anna, balanced",
+    "callaway_santanna_by_cohort": "Callaway-Sant'Anna",
+    "callaway_santanna_by_year": "Callaway-Sant'Anna",
     "event_study": "Fixed effects",
     "paper_event_study": "Paper's fixed effects",
     "shift_share": "Shift-share",
@@ -34,7 +36,8 @@ MODELS = {
 # Each table's title, and the models in it.
 SECTIONS = {
     "fixed_effects": ("Fixed effects", "split_sample|fixed_effects|paper|poisson"),
-    "events": ("Around adoption", "callaway_santanna.*|.*event_study"),
+    "events": ("Around adoption", "callaway_santanna(_balanced)?|.*event_study"),
+    "cohorts": ("After adoption, by cohort and by calendar year", "callaway_santanna_by_.*"),
     "instrument": ("Instrumental variable", "shift_share.*|iv.*|paper_iv"),
     "heterogeneity": ("Heterogeneity", "by_.*"),
     "robustness": ("Robustness", "check: .*"),

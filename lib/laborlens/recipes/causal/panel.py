@@ -56,7 +56,7 @@ def run_causal(run: "Run", settings: CausalSettings) -> None:
         "panel": Panel(inputs, settings.columns, settings.read, settings.lag, files),
         "settings": settings.effects,
     }
-    estimated = Stage("effects", 2, estimate, arguments)
+    estimated = Stage("effects", 3, estimate, arguments)
     trials = [
         Stage("replicates", 1, redraw_firms, arguments | {"numbers": numbers, "seed": settings.seed}, {"CPU": 1})
         for numbers in replicates.blocks(settings.bootstrap.replicates)

@@ -35,7 +35,7 @@ def plan(settings: PipelineSettings, measured: Plan) -> Plan:
         "index": measured["index"],
         "student": measured["student"],
     }
-    return stages | {"effects": Stage("effects", 2, estimate, estimating | {"settings": settings.effects})}
+    return stages | {"effects": Stage("effects", 3, estimate, estimating | {"settings": settings.effects})}
 
 
 def build_panel(

@@ -1,0 +1,67 @@
+"""The causal analysis of 41,000 firms over 10 years, against the time inside its calls to pyfixest and diff-diff.
+
+python benchmarks/causal_speed.py [FIRMS]
+
+Both are timed in one run, after imports. The job's time includes reading its CSV file and writing every result.
+"""
+
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+import diff_diff
+import numpy as np
+import pandas as pd
+import pyfixest
+
+import laborlens
+from laborlens.aife import index
+from laborlens.causal import effects, samples
+from laborlens.causal.settings import EffectSettings
+from laborlens.simulation.economy import simulate
+from laborlens.simulation.settings import EconomySettings
+
+
+@contextmanager
+def compared(name: str):
+    calls = []
+
+    def timed(owner, attribute):
+        function = getattr(owner, attribute)
+
+        def call(*arguments, **options):
+            started = time.perf_counter()
+            found = function(*arguments, **options)
+            calls.append(time.perf_counter() - started)
+            return found
+
+        return patch.object(owner, attribute, call)
+
+    started = time.perf_counter()
+    with timed(pyfixest, "feols"), timed(pyfixest, "fepois"), timed(diff_diff.CallawaySantAnna, "fit"):
+        yield
+    whole = time.perf_counter() - started
+    print(f"{name}: {whole:.1f} s, {whole / sum(calls):.2f} times its {len(calls)} library calls", flush=True)
+
+
+def scored_postings(firms: int) -> pd.DataFrame:
+    # Only the demo's stock of names limits the firms.
+    postings = simulate(EconomySettings.model_construct(firms=firms, years=10), seed=0).postings
+    country = pd.Series(np.array(["US", "DE", "IN", "BR"])[postings.firm % 4], dtype="str")
+    return postings.assign(firm_id=postings.firm, code=postings.field, country=country, half=postings.index % 2)
+
+
+if __name__ == "__main__":
+    scores = scored_postings(int(sys.argv[1]) if sys.argv[1:] else 41_000)
+    firm_years = index.build(scores)
+    with tempfile.TemporaryDirectory() as folder:
+        firm_years.to_csv(panel := Path(folder, "panel.csv"), index=False)
+        with compared("The causal job on a panel"):
+            laborlens.run("causal", input=panel, out=Path(folder, "run"))
+    halves, occupations = index.halves(scores), samples.occupations(scores, set(firm_years.firm_id))
+    with compared("The pipeline's estimators on halves, with the instrument"):
+        frame = samples.frame(firm_years, scores.year.unique(), 5)
+        effects.analyse(samples.study(frame.firm_years, halves, occupations, 30), EffectSettings())
