@@ -6,6 +6,9 @@ occupations:
 effects:
   shift_share:
     digits: 1-2 # the fields, which have the shocks
+forecast:
+  backtests: 1
+  ablations: none
 student:
   training:
     epochs: 3

@@ -61,7 +61,7 @@ def small_demo(tmp_path_factory):
 
     rng = np.random.default_rng(0)
     texts = [
-        f"{wording.job(n % 24, task)} {wording.description(rng, n % 10, task)}"
+        f"{wording.job(n % 24, task)} {wording.description(rng, n % 10, task, n % 3 == 0)}"
         for n in range(500)
         for task in tiny.WORDS
     ]

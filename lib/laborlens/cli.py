@@ -26,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if {"-h", "--help"} & {command, *rest}:
         print(USAGE)
         for name in laborlens.JOBS:
-            print(f"  {name:<10}{laborlens.load_job(name).about.splitlines()[0]}")
+            print(f"  {name:<12}{laborlens.load_job(name).about.splitlines()[0]}")
         return 0
     return exit_status(lambda: _utility(command, rest))
 

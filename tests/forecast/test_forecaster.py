@@ -1,106 +1,121 @@
 import numpy as np
 import pandas as pd
 import pytest
+from series import as_series, walks
 
-from laborlens.forecast import forecaster, warnings, windows
-from laborlens.forecast.settings import ForecastSettings, TftSettings
+from laborlens.forecast import candidates, forecaster, linear, scorecard, windows
+from laborlens.forecast.series import Series, origins
+from laborlens.forecast.settings import WindowSettings
 
-SETTINGS = ForecastSettings(tft=TftSettings(epochs=8))
-
-
-def panel(firms, seed=0):
-    """Noisy scores about each firm's own level, with gaps, and a velocity that tells next year's step."""
-    rng = np.random.default_rng(seed)
-    steps = rng.normal(0, 0.4, (firms, 10))
-    level = rng.uniform(4, 6, (firms, 1)) + np.cumsum(steps, axis=1) - steps
-    cells = pd.MultiIndex.from_product([[f"F{n}" for n in range(firms)], range(2015, 2025)], names=["firm_id", "year"])
-    columns = {"aife": (level + rng.normal(0, 0.2, level.shape)).clip(0, 10).ravel(), "velocity": steps.ravel()}
-    table = (
-        pd.DataFrame(columns, cells).reset_index().assign(postings=8, own_move=np.nan, dispersion=0.3, distance=np.nan)
-    )
-    return table.assign(sector=rng.choice(["a", "b"], len(table)), country=None)[rng.random(len(table)) > 0.1]
+ALL, QUICK = WindowSettings(tft={"epochs": 6}), WindowSettings(models=["shrinkage"])
+EFFECT = {"estimate": -0.04, "low": -0.05, "high": -0.03}
 
 
-def test_forecasts_use_the_indicators_and_their_intervals_hold_out_of_time():
-    data = panel(900)
-    made = forecaster.forecast(data, 2021, SETTINGS, seed=0)
-    card = forecaster.scorecard(forecaster.with_actuals(made.table, data))
-
-    assert made.table.groupby("horizon").firm_id.agg(set).tolist() == [set(data.firm_id[data.year == 2021])] * 3
-    assert card.mae[0] < 0.7 * card.mae_no_change[0]
-    assert card.coverage.between(0.85, 0.95).all()
-    assert card.width.is_monotonic_increasing
+def checked(series, origin, settings=QUICK):
+    made = forecaster.forecast(series, origin, None, settings, seed=0)
+    table = made.table.assign(actual=series.lookup("value", made.table.firm_id, made.table.year))
+    return made, table.dropna(subset="actual")
 
 
-def test_nothing_after_the_origin_bears_on_a_forecast():
-    data, other = panel(120), panel(150, seed=1).assign(sector="c")
-    scrambled = pd.concat([data[data.year <= 2021], other[other.year > 2021]])
+def test_every_model_uses_the_indicators_and_the_intervals_hold_out_of_time():
+    data = walks(900)
+    made, table = checked(as_series(data), 2021, ALL)
+    errors = scorecard.errors(table).query("origin.isna() and versus == 'no_change' and horizon == 1")
+    relative = (errors.mae / errors.versus_mae).set_axis(errors.model)
+    held = scorecard.coverage(table, []).query("model == 'published'")
 
-    ours, theirs = (forecaster.forecast(each, 2021, SETTINGS, seed=0).table for each in (data, scrambled))
-    assert len(ours) > 300 and ours.equals(theirs)
+    assert made.table.groupby(["model", "horizon"]).firm_id.agg(set).tolist() == [set(data.firm_id[data.year == 2021])] * 24
+    assert (relative[["published", "shrinkage", "xgboost", "tft"]] < 0.7).all()
+    assert (relative[["ar2", "shrinkage_no_indicators", "xgboost_no_indicators"]] > 0.9).all()
+    assert held.coverage.between(0.85, 0.95).all() and held.width.is_monotonic_increasing
+    first = made.importance.query("horizon == 1").set_index("variable")
+    assert first.error_rise.idxmax() == "velocity" and abs(first.error_rise["idle"]) < 0.02
+    assert first.tft_weight.idxmax() in ("velocity", "own history")
+
+
+def test_nothing_after_the_origin_bears_on_any_model():
+    data, other = walks(150), walks(200, seed=1).assign(sector="c")
+    scrambled = pd.concat([data[data.year <= 2021], other[other.year > 2021]]).sample(frac=1, random_state=0)
+    settings = WindowSettings(tft={"epochs": 2})
+
+    ours, theirs = (forecaster.forecast(as_series(each), 2021, EFFECT, settings, 0).table for each in (data, scrambled))
+    assert ours.model.nunique() == 9 and ours.equals(theirs)
+
+
+def test_on_a_stationary_panel_the_intervals_cover_at_their_level():
+    rng, held = np.random.default_rng(0), []
+    for _ in range(4):
+        values = rng.normal(0, 1, (2500, 1))
+        for _ in range(8):
+            values = np.hstack([values, 0.8 * values[:, -1:] + 0.6 * rng.normal(size=(2500, 1))])
+        rows = pd.DataFrame(values).stack().rename_axis(["firm_id", "year"]).reset_index(name="value")
+        held.append(checked(Series(rows), 5)[1])
+
+    assert scorecard.coverage(pd.concat(held), []).coverage.between(0.89, 0.93).all()
+
+
+def test_no_change_is_published_unless_validation_shows_better():
+    rng = np.random.default_rng(0)
+    signal, firms = rng.normal(size=2000), pd.Series(np.arange(2000) // 4)
+    actual, noisy = signal + rng.normal(size=2000), signal + rng.normal(0, 0.7, (2, 2000))
+
+    def chosen(**medians):
+        return set(candidates.choose({"no_change": 0 * actual, **medians}, actual, firms))
+
+    assert chosen(idle=0.01 * rng.normal(size=2000)) == {"no_change"}
+    assert chosen(good=signal, bad=-signal) == {"good"}
+    assert {"first", "second"} <= chosen(first=noisy[0], second=noisy[1])
+    assert chosen(tft_no_penalty=signal) == {"no_change"}
+
+
+def test_ar2_recovers_its_coefficients_and_needs_no_second_year():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(3000, 2))
+    for _ in range(4):
+        values = np.column_stack([values, 1 + 0.5 * values[:, -1] + 0.3 * values[:, -2] + rng.normal(0, 0.01, 3000)])
+    rows = pd.DataFrame(values).stack().rename_axis(["firm_id", "year"]).reset_index(name="value")
+    data = windows.build(Series(rows), 5, history=3, horizons=1, seed=0)
+
+    predicted = data.scale * linear.ar2(data.labelled("train"), None, 0)(data) + data.rows.value
+    expected = 1 + 0.5 * values[:, 5] + 0.3 * values[:, 4]
+    assert predicted[data.rows.year == 5].to_numpy() == pytest.approx(expected, abs=0.003)
+    assert predicted.notna().all()
 
 
 def test_a_horizon_that_the_data_cannot_support_is_refused_with_the_reason():
-    made = forecaster.forecast(panel(400), 2016, SETTINGS, seed=0)
+    made = checked(as_series(walks(400)), 2016)[0]
 
     assert set(made.table.horizon) == {1}
     assert "too few pairs of a firm's years 2 apart by 2016: 0 for train" in made.horizons[1]["refused"]
-    assert forecaster.forecast(panel(5), 2024, SETTINGS, seed=0).table.empty
+    assert forecaster.forecast(as_series(walks(5)), 2024, None, ALL, 0).table.empty
 
 
 def test_too_few_errors_give_the_whole_scale():
-    made = forecaster.forecast(panel(100), 2024, SETTINGS.model_copy(update={"level": 0.999}), seed=0)
+    made = checked(as_series(walks(100)), 2024, QUICK.model_copy(update={"level": 0.999}))[0]
     assert made.horizons[0]["unbounded"] and (made.table.low == 0).all() and (made.table.high == 10).all()
 
 
-def test_a_window_keeps_gaps_as_gaps():
-    data = panel(1).head(1)
-    data = pd.concat([data.assign(year=year, aife=score) for year, score in {2018: 1.0, 2020: 4.0, 2021: 6.0}.items()])
-    built = windows.build(data, 2021, years=4, horizons=2, seed=0)
+def test_inputs_that_are_known_ahead_are_used_and_a_missing_one_is_not_made_up():
+    data = walks(300).assign(**{"known:grant": lambda rows: np.random.default_rng(0).normal(size=len(rows))})
+    data = data.assign(value=data.value + data["known:grant"]).drop(columns=["velocity", "idle", "sector"])
+    made, table = checked(Series(data), 2022, WindowSettings(tft={"epochs": 12}))
+    errors = (table.forecast - table.actual).abs().groupby(table.model).mean()
 
-    assert built.history[-1, :, windows.FEATURES.index("observed")].tolist() == [1, 0, 1, 1]
-    assert built.history[-1, :, windows.FEATURES.index("gap")].tolist() == [-5, 0, -2, 0]
-    np.testing.assert_array_equal(built.changes, [[np.nan, 3], [2, np.nan], [np.nan, np.nan]])
+    assert (errors[["shrinkage", "xgboost", "tft"]] < 0.9 * errors["ar2"]).all()
+    assert len(table) == len(made.table) and made.horizons[2]["refused"] == "columns.known has no values for it"
+
+
+def test_a_window_keeps_gaps_as_gaps():
+    rows = pd.DataFrame({"firm_id": "A", "year": [2012, 2016, 2018], "value": [1.0, 4.0, 6.0]})
+    built = windows.build(Series(rows, step=2), 2018, history=4, horizons=2, seed=0)
+
+    np.testing.assert_array_equal(built.scale * built.inputs["own:path"][-1], [-5, np.nan, -2, 0])
+    np.testing.assert_array_equal(built.scale * built.changes, [[np.nan, 3], [2, np.nan], [np.nan, np.nan]])
 
 
 def test_origins():
-    assert forecaster.origins(range(2015, 2025), horizons=3, backtests=2) == [2020, 2021, 2024]
-    assert forecaster.origins(range(2015, 2025), horizons=3, backtests=0) == [2024]
-    assert forecaster.origins([2023, 2024], horizons=3, backtests=1) == [2024]
-
-
-def implied(low, high, effect, routine=0.5):
-    row = {
-        "origin": 2024,
-        "horizon": 2,
-        "current": 3.0,
-        "forecast": 3.6,
-        "low": 3 + low,
-        "high": 3 + high,
-        "routine": routine,
-    }
-    ends = dict(zip(("low", "estimate", "high"), effect, strict=True))
-    return warnings.implied_changes(pd.DataFrame([row]), ends, points=1.0).iloc[0]
-
-
-def test_a_negative_effect_swaps_the_ends_and_acts_a_year_later():
-    warning = implied(0.2, 1.0, [-0.038] * 3)
-    assert (warning.low, warning.high, warning.change) == pytest.approx((-3.8, -0.76, -2.28))
-    assert (warning.hiring_year, warning.flag) == (2027, "possible")
-
-
-def test_a_warning_carries_the_effects_uncertainty_within_what_is_feasible():
-    uncertain = [-0.05, -0.04, -0.03]
-    assert implied(0.5, 1.0, uncertain)[["low", "high", "flag"]].tolist() == [
-        pytest.approx(-5),
-        pytest.approx(-1.5),
-        "likely",
-    ]
-    assert implied(-1.0, 1.0, uncertain, routine=0.005)[["low", "high", "flag"]].tolist() == [-0.5, 5, ""]
-
-
-def test_a_weak_or_null_effect_carries_no_warnings():
-    effect = {"low": -0.05, "high": -0.03, "first_stage_f": 50}
-    assert warnings.obstacle(effect) is None
-    assert "weakly identified" in warnings.obstacle(effect | {"first_stage_f": 4})
-    assert "cannot be told from zero" in warnings.obstacle(effect | {"high": 0.01})
+    assert origins(range(2015, 2025), horizons=3, backtests=6) == [*range(2018, 2025)]
+    assert origins(range(2015, 2025), horizons=3, backtests=1) == [2021, 2024]
+    assert origins(range(2015, 2025), horizons=3, backtests=0) == [2024]
+    assert origins([2000, 2002, 2004, 2006], horizons=1, backtests=9, step=2) == [2002, 2004, 2006]
+    assert origins([2023, 2024], horizons=3, backtests=1) == [2024]

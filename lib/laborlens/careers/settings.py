@@ -106,3 +106,24 @@ class PredictSettings(Settings):
     @property
     def is_wanted(self) -> bool:
         return bool(self.listed or self.embeddings or self.paths)
+
+
+class ExposureColumns(Settings):
+    code: str | None = setting(None, "the occupation's code")
+    exposure: str | None = setting(None, "how exposed it is; by default the only column of numbers")
+
+
+class MoveSettings(Settings):
+    horizon: int | None = setting(None, "years to the next record; by default the histories' usual gap", ge=1)
+    min_age: int | None = setting(None, "only workers of this age or more", ge=0)
+    since: int | None = setting(None, "only moves from this year on")
+    sample: int = setting(2000, "records of each occupation to ask the model about, at most", ge=1)
+
+
+class ReallocationSettings(MoveSettings):
+    trained: str | None = setting(None, "the out= folder of a careers run: its model and its histories")
+    model: ModelName | None = setting(None, "which of its models; by default the best on its validation people")
+    crosswalks: Listed[str] = setting([], "files that link the exposure's codes to the career model's")
+    scheme: str | None = setting(None, "that of the exposure's codes; by default the one with most of them")
+    exposed: float = setting(0.25, "this top share of the occupations counts as exposed", gt=0, lt=1)
+    top: int = setting(10, "destinations to list for each occupation", ge=1)

@@ -89,7 +89,7 @@ def callaway_santanna(
     years = after_adoption(cells.table.period)
     mean = np.mean([row["estimate"] for row, _ in years.values()])
     se = np.linalg.norm(np.mean([influence for _, influence in years.values()], axis=0))
-    over_years = regression.resting_on(about, float(mean), float(se), level, overall["informative"])
+    over_years = regression.resting_on(about, float(mean), float(se), level, cells.mean(since >= 0)[2])
     return paths | {"_by_year": listed(years, "year", over_years)}
 
 

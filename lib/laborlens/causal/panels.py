@@ -10,16 +10,16 @@ from laborlens.causal import adoption
 from laborlens.causal.settings import PanelColumns
 from laborlens.causal.study import Study
 from laborlens.runtime.errors import UserError
-from laborlens.runtime.ledger import Ledger, Sieve
+from laborlens.runtime.ledger import Ledger
 from laborlens.runtime.schemas import TASKS
 from laborlens.runtime.sources import Source
 from laborlens.runtime.tables.columns import Columns
-from laborlens.runtime.tables.frames import checked_header, numbers, read_frame, without_missing
+from laborlens.runtime.tables.frames import checked_header
+from laborlens.runtime.tables.panels import KEYS, in_order, read_panel, require_whole, step_of
 from laborlens.runtime.tables.settings import ReadSettings
 
 _USUAL = {
-    "unit": ["firm_id", "firm", "id", "company", "employer"],
-    "time": ["year", "jahr", "period"],
+    **KEYS,
     "treatment": ["aife", "treated"],
     "cohort": ["first_treat", "first_treated"],
     "sector": [],
@@ -42,7 +42,7 @@ def columns(file: Source, named: PanelColumns, options: ReadSettings) -> Columns
             if role != "treatment" and not (role == "cohort" and named.treatment)
         }
     # A key may serve twice, as in columns.cluster=firm.
-    keys = Columns({role: usual[role] for role in ("unit", "time")}, []).match(header)
+    keys = Columns(KEYS, []).match(header)
     mapped = keys | mapped
     outcomes = {} if named.outcome else {f"outcome:{name}": [name] for name in ("outcome", *TASKS)}
     wanted = Columns(usual | outcomes, [["unit"], ["time"], ["treatment", "cohort"]], mapped)
@@ -55,28 +55,13 @@ def columns(file: Source, named: PanelColumns, options: ReadSettings) -> Columns
 def read(files: list[Source], named: PanelColumns, options: ReadSettings, lag: int | None) -> tuple[Study, Ledger]:
     wanted = [columns(file, named, options) for file in files]
     names = wanted[0].match(checked_header(files[0], wanted[0], options))
-    tables = [
-        read_frame(file, own, options, coded=set(names) - {"sector", "country"})
-        for file, own in zip(files, wanted, strict=True)
-    ]
-    cells = pd.concat(tables, ignore_index=True)
-    for role in {"time", "cohort"} & set(cells):  # Stata's yearly format is read as dates
-        if cells[role].dropna().str.fullmatch(r"\d{4}-01-01").all():
-            cells[role] = cells[role].str[:4]
-    rows = pd.DataFrame(
-        {
-            role: without_missing(cells[role]).str.normalize("NFKC") if role in _GROUPS else numbers(cells, role, name)
-            for role, name in names.items()
-        }
-    ).rename(columns={"unit": "firm_id", "time": "year"})
-    sieve = Sieve(rows.assign(where=cells["where"]), "rows")
-    measured = rows.columns.difference([*_GROUPS, "firm_id", "cohort"])
-    sieve.rows[measured] = rows[measured].where(np.isfinite(rows[measured]))  # such as the log of 0
-    sieve.drop(sieve.rows.firm_id.isna() | sieve.rows.year.isna(), "no unit or time")
-    if "weight" in rows:
+    sieve = read_panel(files, wanted, names, options, _GROUPS, labelled=("sector", "country"))
+    if "weight" in names:
         sieve.drop(~(sieve.rows.weight > 0), "no positive weight")
-    rows = _checked(sieve.rows, names)
-    step = _step(rows.year, names["time"])
+    rows = in_order(sieve.rows, names["time"])
+    if "cluster" in rows and (rows.groupby("firm_id").cluster.nunique() > 1).any():
+        raise UserError(f"{names['cluster']} changes within a unit. columns.cluster names groups of whole units.")
+    step = step_of(rows.year, names["time"])
     rows = _in_periods(rows, step, names)
     for name in {"sector", "country", "cluster"} & set(rows):
         rows[name] = rows.groupby("firm_id")[name].transform("first")
@@ -98,42 +83,13 @@ def with_strata(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(stratum=rows.sector.fillna("") if "sector" in rows else "")
 
 
-def _checked(rows: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
-    for role, column in (("time", "year"), ("cohort", "cohort")):
-        if column in rows and len(broken := rows[np.isfinite(rows[column]) & (rows[column] != rows[column].round())]):
-            raise UserError(
-                f"{broken['where'].iloc[0]}: {names[role]} is {broken[column].iloc[0]}. It must be a whole number."
-            )
-    if len(twice := rows[rows.duplicated(["firm_id", "year"])]):
-        first = twice.iloc[0]
-        raise UserError(
-            f"The panel has {len(twice):,} duplicate firm-years, as in {first['where']}: {first.firm_id[:40]} in "
-            f"{first.year:.0f}. Keep one row for each, or check columns.unit and columns.time."
-        )
-    if "cluster" in rows and (rows.groupby("firm_id").cluster.nunique() > 1).any():
-        raise UserError(f"{names['cluster']} changes within a unit. columns.cluster names groups of whole units.")
-    if rows.year.nunique() < 2:
-        raise UserError(f"The panel has no variation in {names['time']}: it takes two times or more.")
-    return rows.astype({"year": int}).sort_values(["firm_id", "year"], ignore_index=True)
-
-
-def _step(years: pd.Series, name: str) -> int:
-    times = np.unique(years)
-    step = int(np.gcd.reduce(np.diff(times)))
-    if 3 * len(times) < 2 * ((times[-1] - times[0]) // step + 1):
-        raise UserError(
-            f"The values of {name} are not evenly spaced, so lags and event times are unclear. "
-            "Number the waves or months 1, 2, 3 and so on."
-        )
-    return step
-
-
 def _in_periods(rows: pd.DataFrame, step: int, names: Mapping[str, str]) -> pd.DataFrame:
     """Counts from 1 in the panel's own steps, so that a lag in a survey of every other year is two years."""
     start = rows.year.min()
     rows = rows.assign(period=(rows.year - start) // step + 1)
     if "cohort" not in rows:
         return rows
+    require_whole(rows, "cohort", names["cohort"])
     if start < 0 and rows.cohort.eq(0).any() and rows.cohort.notna().all():
         raise UserError(f"0 is one of the times, so a {names['cohort']} of 0 may not mean never. Leave those blank.")
     cohort = rows.cohort.where(((rows.cohort > 0) | (start < 0)) & (rows.cohort <= rows.year.max()))

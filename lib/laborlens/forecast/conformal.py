@@ -20,3 +20,10 @@ def quantile(scores: np.ndarray, weights: np.ndarray, level: float) -> float:
     needed = level * (weights.sum() + 1) * (1 - 1e-12)
     rank = np.searchsorted(np.cumsum(weights[order]), needed)
     return float(scores[order[rank]]) if rank < len(scores) else math.inf
+
+
+def margin(predicted: np.ndarray, actual: np.ndarray, ages: np.ndarray, half_life: float, level: float) -> float:
+    """How far a model's own interval must widen, going by firms that it was never fitted, stopped or chosen on."""
+    known = np.isfinite(actual)
+    misses = np.maximum(predicted[:, 0] - actual, actual - predicted[:, -1])
+    return quantile(misses[known], decay(ages[known], half_life), level)

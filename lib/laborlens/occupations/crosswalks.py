@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -50,6 +50,12 @@ def build(taxonomy: Taxonomy, files: Sequence[Sequence[Links]], to: str | None) 
     )
 
 
+def scheme_of(codes: Iterable[str], files: Sequence[Sequence[Links]]) -> str:
+    """The one that has most of these codes."""
+    known, own = _codes([links for file in files for links in file]), _spellings(codes)
+    return max(known, key=lambda scheme: len(known[scheme] & own))
+
+
 def matches(codes: Sequence[str], sources: Sequence[str], is_nested: bool) -> pd.DataFrame:
     """For each code as `target`, the `source` that is the same, else its nearest group, else all that lie in it."""
     exact = {source.lstrip("0"): source for source in sources} | {source: source for source in sources}
@@ -87,13 +93,21 @@ def _are_shares(step: pd.DataFrame, within: str) -> bool:
     return any(((totals / whole - 1).abs() < 0.02).all() for whole in (1, 100))
 
 
-def _routes(taxonomy: Taxonomy, tables: Sequence[Links]) -> dict[str, list[str]]:
-    """The shortest way to each scheme from the one that has the taxonomy's codes."""
+def _codes(tables: Sequence[Links]) -> dict[str, set[str]]:
     codes: defaultdict[str, set[str]] = defaultdict(set)
     for links in tables:
         for scheme in links.schemes:
             codes[scheme] |= {code.lstrip("0") for code in links.pairs[scheme]}
-    own = {name.lstrip("0") for code in taxonomy.titles for name in (code, code.partition(".")[0])}
+    return codes
+
+
+def _spellings(codes: Iterable[str]) -> set[str]:
+    return {name.lstrip("0") for code in codes for name in (code, code.partition(".")[0])}
+
+
+def _routes(taxonomy: Taxonomy, tables: Sequence[Links]) -> dict[str, list[str]]:
+    """The shortest way to each scheme from the one that has the taxonomy's codes."""
+    codes, own = _codes(tables), _spellings(taxonomy.titles)
     start = max(codes, key=lambda scheme: len(codes[scheme] & own))
     if 2 * len(codes[start] & own) < min(len(codes[start]), len(taxonomy.codes)):
         raise UserError(f"crosswalks= joins {' and '.join(codes)}, and none of them has the taxonomy's codes.")

@@ -1,28 +1,27 @@
 """The pipeline on a synthetic economy, and a comparison of what it finds with what was planted."""
 
 import gzip
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from laborlens.recipes import pipeline
+from laborlens.recipes.careers import panels
+from laborlens.recipes.careers.planner import Planner
 from laborlens.recipes.ingest import Plan
-from laborlens.recipes.settings import DemoSettings, PipelineSettings
-from laborlens.runtime import storage
+from laborlens.recipes.settings import CareersSettings, DemoSettings, PipelineSettings
+from laborlens.runtime import config, storage
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.output import Output
+from laborlens.runtime.run import Run
 from laborlens.runtime.stage import Stage, Summary
 from laborlens.runtime.workspace import Workspace
-from laborlens.simulation import economy, web, wording
+from laborlens.simulation import careers, economy, web, wording
 from laborlens.simulation.settings import EconomySettings
 
-if TYPE_CHECKING:
-    from laborlens.runtime.run import Run
 
-
-def run_demo(run: "Run", settings: DemoSettings) -> None:
-    run.execute([simulated := Stage("simulate", 3, simulate, {"settings": settings.economy, "seed": settings.seed})])
+def run_demo(run: Run, settings: DemoSettings) -> None:
+    run.execute([simulated := Stage("simulate", 4, simulate, {"settings": settings.economy, "seed": settings.seed})])
     if not run.is_finished(simulated):
         run.terminal.note("The stages of the pipeline job would then run on its files, with no teacher to pay.")
         return
@@ -31,7 +30,20 @@ def run_demo(run: "Run", settings: DemoSettings) -> None:
         found = {name: stages[name] for name in ("firms", "dedupe", "occupations", "index", "effects")}
         return {"truth": Stage("truth", 3, compare, {"simulated": simulated, **found})}
 
+    if not settings.reallocation.trained:
+        trained = _train_on_careers(run, run.output(simulated), settings.seed)
+        settings = config.varied(settings, {"reallocation.trained": trained})
     pipeline.run_pipeline(run, _on_its_files(settings, run.output(simulated)), truth)
+
+
+def _train_on_careers(run: Run, simulated: Output, seed: int) -> str | None:
+    """In a run folder of its own, as a user's career model would be."""
+    files = {"input": simulated.folder / "synthetic-careers.csv", "titles": simulated.folder / "jobs.csv"}
+    given = {name: str(path) for name, path in (files | {"out": run.folder.path / "careers"}).items()}
+    settings = config.compose(CareersSettings, [], given | {"seed": seed, "device": "cpu"})
+    planner, own = Planner(settings, panels.plan(settings), run.dry), Run(settings, run.terminal, run.dry)
+    own.execute([planner.panel, model := planner.model("markov")])
+    return settings.out if own.is_finished(model) else None
 
 
 def _on_its_files(settings: DemoSettings, simulated: Output) -> PipelineSettings:
@@ -60,10 +72,13 @@ def simulate(work: Workspace, settings: EconomySettings, seed: int) -> Summary:
     quads = "".join(web.nquads(pages)).encode()
     storage.write_bytes(work.folder / "postings.nq.gz", gzip.compress(quads, compresslevel=1, mtime=0))
     originals = pages[pages.kind == "original"][["employer", "title", "text", "aife", "task"]]
+    jobs = pd.DataFrame(wording.taxonomy().items(), columns=["code", "title"])
     files = {
         "generator-labels.csv": originals.head(settings.labels),
         "gold.csv": originals.tail(settings.gold),
-        "taxonomy.csv": pd.DataFrame(wording.taxonomy().items(), columns=["code", "title"]),
+        "taxonomy.csv": jobs,
+        "jobs.csv": jobs[jobs.code.str.len() > 2],
+        "synthetic-careers.csv": careers.simulate(settings.workers, rng),
         "headlines.csv": pages[["title", "job"]].drop_duplicates(),
         "intensity.csv": world.intensity,
         "spellings.csv": pages[["employer", "firm"]].drop_duplicates("employer"),

@@ -1,66 +1,44 @@
-"""The whole method: measure, estimate, forecast, warn, report."""
+"""The whole method: measure, estimate, forecast, warn, follow the workers, report."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from laborlens.recipes import foresee, measure, semantics
-from laborlens.recipes.causal import pipeline_bootstrap, postings, presentation, replicates
+from laborlens.recipes import measure, report
+from laborlens.recipes.causal import pipeline_bootstrap, presentation, replicates
+from laborlens.recipes.causal import postings as effects
+from laborlens.recipes.forecast import backtest
+from laborlens.recipes.forecast import postings as series
 from laborlens.recipes.ingest import Plan
+from laborlens.recipes.reallocation import exposure, flows
 from laborlens.recipes.settings import PipelineSettings
-from laborlens.runtime import storage
-from laborlens.runtime.output import Output
-from laborlens.runtime.stage import Stage, Summary
-from laborlens.runtime.workspace import Workspace
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.pool import Pool
 
 if TYPE_CHECKING:
     from laborlens.runtime.run import Run
 
-_REPORTED = {
-    "index": "index",
-    "effects": "tables",
-    "forecasts": "forecast",
-    "warnings": "warnings",
-    "risers": "warnings",
-}
-
 
 def run_pipeline(run: "Run", settings: PipelineSettings, extra: Callable[[Plan], Plan] = lambda stages: {}) -> None:
     """`extra` adds stages for the report to show."""
-    stages = analysis(settings)
+    stages = measure.plan(settings)
+    stages |= effects.plan(settings, stages)
+    stages |= series.plan(settings, stages)
+    workers = _workers(settings)
     bootstrap = pipeline_bootstrap.plan(settings, stages)
     closing = {"tables": presentation.stage(stages["effects"], bootstrap.trials, bootstrap.redrawn)} | extra(stages)
     replicates.run_all(run, [*stages.values(), *bootstrap.shared], bootstrap.trials, settings.bootstrap)
-    run.execute([*closing.values(), Stage("report", 2, write_report, stages | closing)])
+    stages |= backtest.run_from(run, stages["series"], settings.forecast, settings.warnings, settings.seed)
+    if "occupations" in stages:
+        closing["exposure"] = exposure.of_warnings(stages)
+    if workers:
+        closing |= workers.plan(closing["exposure"])
+    run.execute([*closing.values(), report.stage(stages | closing)])
 
 
-def analysis(settings: PipelineSettings) -> Plan:
-    stages = measure.plan(settings)
-    least, forecast, seed = settings.min_postings, settings.forecast, settings.seed
-
-    def after(*names: str, **arguments: object) -> dict[str, object]:
-        return {name: stages[name] for name in names} | arguments
-
-    stages |= postings.plan(settings, stages)
-
-    scored = after("census", "score", "index")
-    surveying = after("dedupe", frontier_score=settings.indicators.frontier_score, seed=seed)
-    stages["frontier"] = Stage("frontier", 1, semantics.survey_frontier, scored | surveying)
-    measuring = after("frontier", min_postings=least.forecast, settings=settings.indicators)
-    timing = {"horizons": forecast.horizons, "backtests": forecast.backtests}
-    stages["indicators"] = Stage("indicators", 1, semantics.compute_indicators, scored | measuring | timing)
-
-    forecasting = after("index", "indicators", settings=forecast, seed=seed)
-    stages["forecast"] = Stage("forecast", 1, foresee.make_forecasts, forecasting)
-    warning = after("index", "effects", "forecast", settings=settings.warnings)
-    stages["warnings"] = Stage("warnings", 1, foresee.issue_warnings, warning)
-    return stages
-
-
-def write_report(work: Workspace, **outputs: Output) -> Summary:
-    from laborlens.report.page import render
-
-    manifests = {name: output.manifest for name, output in outputs.items()}
-    tables = {table: outputs[stage].frame(table) for table, stage in _REPORTED.items()}
-    for name, content in render(manifests, tables).items():
-        storage.write_bytes(work.results / name, content)
-    return Summary("report.html")
+def _workers(settings: PipelineSettings) -> flows.Workers | None:
+    if not settings.reallocation.trained:
+        return None
+    if not settings.occupations.is_wanted:
+        raise UserError("reallocation.trained needs the postings' occupations. Add occupations.taxonomy=FILE.")
+    pool = Pool(settings.device, settings.scoring)
+    return flows.Workers.find(settings.reallocation, settings.precision, pool, settings.seed, "reallocation.")

@@ -10,15 +10,23 @@ from laborlens.careers.settings import (
     AnalysisSettings,
     CareerSettings,
     EmbeddingSettings,
+    ExposureColumns,
     LlmSettings,
     ModelName,
     PredictSettings,
+    ReallocationSettings,
     TemplateSettings,
     TestPeople,
     TrainPeople,
 )
 from laborlens.causal.settings import BootstrapSettings, EffectSettings, PanelColumns
-from laborlens.forecast.settings import ForecastSettings, IndicatorSettings, WarningSettings
+from laborlens.forecast.settings import (
+    ForecastSettings,
+    IndicatorSettings,
+    PipelineWarningSettings,
+    SeriesColumns,
+    WarningSettings,
+)
 from laborlens.occupations import settings as coding
 from laborlens.postings.settings import ColumnSettings, DedupeSettings, EmployerSettings
 from laborlens.runtime.pool import ScoringSettings
@@ -73,10 +81,31 @@ class CausalSettings(AnalysisOfEffects, JobSettings):
     lag: int | None = setting(None, "of the treatment; by default 1 for an intensity, and 0 for 0 and 1", ge=0)
 
 
+class ForecastJobSettings(JobSettings):
+    input: Listed[str] = setting(..., "a panel with a row for each unit and time", min_length=1)
+    columns: SeriesColumns = SeriesColumns()
+    read: ReadSettings = ReadSettings()
+    origin: int | None = setting(None, "the time to forecast from; by default the last with a value")
+    bounds: tuple[float, float] | None = setting(None, "[least,most] that the target can be; [0,10] for aife")
+    forecast: ForecastSettings = ForecastSettings()
+    warnings: WarningSettings = WarningSettings()
+
+
+class ReallocateSettings(ReallocationSettings, JobSettings):
+    input: str = setting(..., "a table of exposure by occupation, or the out= folder of a pipeline", min_length=1)
+    trained: str = setting(..., "the out= folder of a careers run: its model and its histories", min_length=1)
+    columns: ExposureColumns = ExposureColumns()
+    read: ReadSettings = ReadSettings()
+    device: Device = setting("gpu", "gpu or cpu; by default gpu where there is one")
+    precision: Precision = setting("bf16", "bf16 or fp32, of language models")
+    scoring: ScoringSettings = ScoringSettings()
+
+
 class PipelineSettings(AnalysisOfEffects, MeasureSettings):
     indicators: IndicatorSettings = IndicatorSettings()
     forecast: ForecastSettings = ForecastSettings()
-    warnings: WarningSettings = WarningSettings()
+    warnings: PipelineWarningSettings = PipelineWarningSettings()
+    reallocation: ReallocationSettings = ReallocationSettings()
 
 
 class DemoSettings(PipelineSettings):

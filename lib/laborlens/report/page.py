@@ -1,57 +1,70 @@
-"""Render report.html: one file that needs no network and runs no script."""
+"""Render report.html: one file that needs no network."""
 
 import base64
+import hashlib
 from collections.abc import Mapping
 from typing import Any
 
 import jinja2
 import pandas as pd
 
-from laborlens.report import figures
+from laborlens.report import descriptives, figures, firms, scorecard
 from laborlens.report.tables import sections
-from laborlens.runtime.schemas import TASKS
+from laborlens.runtime.output import Output
 
-LISTED_FIRMS = 50
+# Each section's heading, and the stage that it needs.
+_SECTIONS = {
+    "findings": ("Findings", None),
+    "truth": ("Planted and recovered", "truth"),
+    "trends": ("Trends", "index"),
+    "effects": ("Effect on hiring", "effects"),
+    "scorecard": ("How the forecasts fare", "scorecard"),
+    "warnings": ("Firms", "forecast"),
+    "flows": ("Where workers go", "flows"),
+    "measure": ("The measure", "student"),
+    "ledger": ("Ledger", None),
+}
+_LISTED_OCCUPATIONS = 15
+# An occupation with fewer pairs of records is in the tables, but not on the page.
+_MIN_RECORDS = 30
 
 
-def render(stages: Mapping[str, Mapping[str, Any]], tables: Mapping[str, pd.DataFrame]) -> dict[str, bytes]:
-    """The page and its figures by file name, from the stages' manifests and the final tables."""
-    facts = {name: manifest["facts"] for name, manifest in stages.items()}
-    yearly = _by_year(tables["index"], facts["census"]["years"])
-    pictures = {"trends": figures.trends(yearly, facts["census"]["part_years"])}
-    drawn = figures.of_effects(tables["effects"], facts["effects"]["outcomes"], are_shares=True)
-    pictures |= {name: figures.saved(figure) for name, figure in drawn.items()}
-    forecasts = tables["forecasts"]
-    page = (
-        _environment()
-        .get_template("report.html")
-        .render(
-            stages=stages,
-            facts=facts,
-            effect_tables=sections(tables["effects"], are_shares=True),
-            pictures={name: base64.b64encode(svg).decode() for name, svg in pictures.items()},
-            yearly=_records(yearly.reset_index()),
-            outlook=_records(_outlook(forecasts[forecasts.origin == facts["census"]["years"][-1]])),
-            # Each firm once, with its most pressing row.
-            warnings=_records(tables["warnings"].drop_duplicates("firm_id").head(LISTED_FIRMS)),
-            risers=_records(tables["risers"].drop_duplicates("firm_id").head(LISTED_FIRMS)),
-        )
+def render(outputs: Mapping[str, Output]) -> dict[str, bytes]:
+    """The page and its figures by file name. It has a section for whichever of the stages are there."""
+    facts = {name: output.facts for name, output in outputs.items()}
+    shown: dict[str, Any] = {}
+    pictures: dict[str, bytes] = {}
+    if "index" in outputs:
+        index, years = outputs["index"].frame("index"), facts["census"]["years"]
+        yearly = descriptives.by_year(index, years)
+        pictures["trends"] = figures.trends(yearly, facts["census"]["part_years"])
+        shown |= {"yearly": yearly.reset_index(), "trend": descriptives.summary(index, years)}
+    if "effects" in outputs:
+        effects = outputs["tables"].frame("effects")
+        drawn = figures.of_effects(effects, facts["effects"]["outcomes"], are_shares=True)
+        pictures |= {name: figures.saved(figure) for name, figure in drawn.items()}
+        shown["effect_tables"] = sections(effects, are_shares=True)
+    if "forecast" in outputs:
+        shown |= scorecard.tables(outputs["forecast"], outputs["scorecard"])
+        shown["firms"] = firms.listing(outputs["series"], outputs["forecast"], outputs["warnings"])
+        if len(shown["errors"]):
+            pictures["scorecard"] = figures.scorecard(shown["errors"], shown["coverage"], facts["forecast"]["level"])
+    if "flows" in outputs and not facts["flows"]["withheld"]:
+        listed = outputs["flows"].frame("reallocation").query(f"exposed == True and records >= {_MIN_RECORDS}")
+        shown |= {"occupations": listed.head(_LISTED_OCCUPATIONS), "flows": outputs["flows"].frame("flows")}
+        shown["min_records"] = _MIN_RECORDS
+    environment = _environment()
+    script = environment.get_template("firms.js").render()
+    page = environment.get_template("report.html").render(
+        {name: _records(value) if isinstance(value, pd.DataFrame) else value for name, value in shown.items()},
+        stages={name: output.manifest for name, output in outputs.items()},
+        facts=facts,
+        sections={name: title for name, (title, stage) in _SECTIONS.items() if stage is None or stage in outputs},
+        pictures={name: base64.b64encode(svg).decode() for name, svg in pictures.items()},
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     return {"report.html": page.encode(), **{f"figures/{name}.svg": svg for name, svg in pictures.items()}}
-
-
-def _by_year(index: pd.DataFrame, whole_years: list[int]) -> pd.DataFrame:
-    """Means over postings, for the whole years and the part year on each side. Further ones are stray dates."""
-    shown = index[index.year.between(whole_years[0] - 1, whole_years[-1] + 1)]
-    years = shown.groupby("year")
-    totals = shown[["aife", *TASKS]].mul(shown.postings, axis=0).groupby(shown.year).sum()
-    means = totals.div(years.postings.sum(), axis=0)
-    return means.assign(postings=years.postings.sum(), firms=years.size(), p75=years.aife.quantile(0.75))
-
-
-def _outlook(forecasts: pd.DataFrame) -> pd.DataFrame:
-    horizons = forecasts.assign(width=forecasts.high - forecasts.low).groupby(["origin", "horizon"])
-    return horizons[["current", "forecast", "width"]].mean().assign(firms=horizons.size()).reset_index()
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
@@ -66,10 +79,19 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False, "allow_nan": False}
     formats = {"count": (",.0f", 1), "fixed": (".2f", 1), "percent": (".1%", 1), "level": (".0%", 1)}
-    formats |= {"signed": ("+.1f", 1), "points": ("+.2f", 100), "error": (".2f", 100)}
+    formats |= {"signed": ("+.2f", 1), "points": ("+.2f", 100), "change": ("+.1%", 1), "fine": (".3f", 1)}
     for name, (spec, scale) in formats.items():
         environment.filters[name] = lambda value, spec=spec, scale=scale: (
-            "–" if value is None else format(value * scale, spec).replace("-", "−")
+            "–" if value is None else format(value * scale, spec).replace("-", "−").replace("inf", "∞")
         )
+    environment.filters["digits"] = _three_digits
+    environment.filters["model"] = scorecard.model_name
     return environment
+
+
+def _three_digits(value: float | None) -> str:
+    """For a user's own units, which may be of any size."""
+    text = "–" if value is None else format(value, ",.0f" if abs(value) >= 100 else "#.3g")
+    return text.replace("-", "−").replace("inf", "∞")

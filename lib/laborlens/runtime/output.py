@@ -22,6 +22,10 @@ MANIFEST = "manifest.json"
 class Output:
     folder: UPath
 
+    def identity(self) -> str:
+        """As an input of another run."""
+        return self.folder.name
+
     def is_finished(self) -> bool:
         return (self.folder / MANIFEST).exists()
 

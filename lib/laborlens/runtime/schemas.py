@@ -7,6 +7,8 @@ TASKS = ("routine", "complex", "creative")
 SCORE_RANGE = (0.0, 10.0)
 # Below this `first_stage_f`, an effect's interval is not to be trusted.
 WEAK_INSTRUMENT = 10
+# Among all models' forecasts, the one that validation chose.
+PUBLISHED = "published"
 
 _TEXT, _WHOLE, _REAL = pa.string(), pa.int64(), pa.float64()
 
@@ -47,6 +49,27 @@ _ASKED = [pa.field("origin", _TEXT), *_columns(pa.bool_(), "rare_age", "rare_yea
 _CODED = [*_columns(_TEXT, "code", "label"), pa.field("confidence", _REAL), pa.field("reason", _TEXT)]
 _OCCUPATION_SUM = [pa.field("code", _TEXT), pa.field("total", _REAL)]
 _REPLICATE = [pa.field("replicate", _WHOLE), *_columns(_TEXT, "model", "outcome", "term"), pa.field("estimate", _REAL)]
+_WARNING = [
+    *_FORECAST,
+    pa.field("hiring_year", _WHOLE),
+    *_columns(_REAL, "routine", "change", "low", "high"),
+    pa.field("flag", _TEXT),
+]
+_BY_MODEL = [
+    *_columns(_TEXT, "firm_id", "model"),
+    *_columns(_WHOLE, "origin", "horizon", "year"),
+    *_columns(_REAL, "forecast", "low", "high", "native_low", "native_high", "current"),
+]
+_IMPORTANCE = [
+    *_columns(_WHOLE, "origin", "horizon"),
+    pa.field("variable", _TEXT),
+    *_columns(_REAL, "error_rise", "tft_weight"),
+]
+_POSTINGS_AT_RISK = [
+    *_columns(_TEXT, "code", "title"),
+    *_columns(_WHOLE, "postings", "routine"),
+    pa.field("at_risk", _REAL),
+]
 _TOKENS = pa.list_(pa.int32())
 
 SCHEMAS = {
@@ -127,12 +150,54 @@ SCHEMAS = {
             *_FORECAST,
             pa.field("model", _TEXT),
             *_columns(_REAL, "forecast", "low", "high", "current", "actual"),
+            pa.field("year", _WHOLE),
         ],
-        "warnings": [
-            *_FORECAST,
-            pa.field("hiring_year", _WHOLE),
-            *_columns(_REAL, "routine", "change", "low", "high"),
-            pa.field("flag", _TEXT),
+        "series": [*_FIRM_YEAR, pa.field("value", _REAL), pa.field("employer", _TEXT)],
+        "window_forecasts": _BY_MODEL,
+        "model_forecasts": [*_BY_MODEL, pa.field("actual", _REAL)],
+        "window_importance": _IMPORTANCE,
+        "importance": _IMPORTANCE,
+        "forecast_errors": [
+            *_columns(_TEXT, "model", "versus"),
+            *_columns(_WHOLE, "horizon", "origin", "n"),
+            *_columns(_REAL, "mae", "rmse", "versus_mae", "difference", "low", "high"),
+        ],
+        "forecast_coverage": [
+            *_columns(_TEXT, "model", "by", "group"),
+            *_columns(_WHOLE, "horizon", "n"),
+            *_columns(_REAL, "native_coverage", "native_width", "coverage", "width"),
+        ],
+        "granger": [
+            pa.field("indicator", _TEXT),
+            *_columns(_WHOLE, "horizon", "n"),
+            *_columns(_REAL, "coefficient", "se", "p", "r2_gain"),
+        ],
+        "warning_skill": [
+            *_columns(_TEXT, "fall", "rule"),
+            *_columns(_WHOLE, "horizon", "n", "warned", "falls"),
+            *_columns(_REAL, "precision", "recall", "base_rate"),
+        ],
+        "warnings": _WARNING,
+        "implied_changes": [*_WARNING, *_columns(_REAL, "implied", "observed")],
+        "exposure_sums": _POSTINGS_AT_RISK,
+        "exposure": [*_POSTINGS_AT_RISK, pa.field("exposure", _REAL)],
+        "carried_exposure": [pa.field("code", _TEXT), pa.field("exposure", _REAL)],
+        "expected_moves": [*_columns(_WHOLE, "origin", "records"), pa.field("sums", pa.list_(_REAL))],
+        "observed_moves": _columns(_WHOLE, "person", "origin", "label"),
+        "reallocation": [
+            *_columns(_TEXT, "code", "title"),
+            pa.field("exposure", _REAL),
+            pa.field("exposed", pa.bool_()),
+            *_columns(_REAL, "p_stay", "p_move", "p_leave_work", "to_exposed", "destination_exposure"),
+            *_columns(_WHOLE, "records", "people", "moves", "exits"),
+        ],
+        "flows": [
+            *_columns(_TEXT, "origin", "origin_title", "destination", "destination_title", "state"),
+            pa.field("rank", _WHOLE),
+            pa.field("probability", _REAL),
+            *_columns(_WHOLE, "moves", "records"),
+            pa.field("destination_exposure", _REAL),
+            pa.field("destination_exposed", pa.bool_()),
         ],
         "risers": [*_FORECAST, *_columns(_REAL, "current", "forecast", "low", "high")],
         "histories": _HISTORIES,

@@ -22,6 +22,7 @@ class Terminal:
         self.log_name = f"{datetime.now(UTC):%Y%m%dT%H%M%S}.log"
         # Never closed: libraries' log handlers hold on to it after a notebook's run has ended.
         self._log = tempfile.TemporaryFile("a+", buffering=1, encoding="utf-8", errors="replace")  # noqa: SIM115
+        self._is_moved = False
 
     def say(self, text: str = "", style: str = "") -> None:
         self._console.print(Text(printable(text), style))
@@ -66,11 +67,14 @@ class Terminal:
         return os.pread(self._log.fileno(), os.fstat(self._log.fileno()).st_size, 0)
 
     def log_to(self, path: str) -> None:
-        """Move the log to the run folder once that exists. Call it within `quiet`."""
+        """Move the log to the job's first run folder once that exists. Call it within `quiet`."""
+        if self._is_moved:
+            return
         with open(path, "a+b", buffering=0) as file:
             file.write(self.logged())
             for descriptor in (self._log.fileno(), _STDERR):
                 os.dup2(file.fileno(), descriptor)
+        self._is_moved = True
 
 
 def _named(name: str) -> tuple[str, str]:

@@ -21,11 +21,12 @@ _POSTING_NOISE = 1.5
 # of one on the other, and what the split sample must see through.
 _NOISE_CORRELATION = 0.5
 _SILENT_YEARS = 0.06
+_LEAD_YEARS = 3
 
 
 @dataclass(frozen=True)
 class Economy:
-    # firm, year, sector, field, aife, task
+    # firm, year, sector, field, aife, task, hints (whether it talks of AI that is no part of the job)
     postings: pd.DataFrame
     # firm, year, aife: the mean score that endless postings would have, from the year before the first
     intensity: pd.DataFrame
@@ -72,6 +73,7 @@ def simulate(settings: EconomySettings, seed: int) -> Economy:
             [rank < routine[firm, period], rank > 1 - creative[firm, period]], ["routine", "creative"], "complex"
         ),
     }
+    postings["hints"] = _hints(drift, firm, period, settings.lead, np.random.default_rng([seed, 2]))
     cells = pd.MultiIndex.from_product([range(settings.firms), [years[0] - 1, *years]], names=["firm", "year"])
     return Economy(pd.DataFrame(postings), pd.DataFrame({"aife": expected.ravel()}, cells).reset_index())
 
@@ -81,6 +83,16 @@ def _drift(rng: np.random.Generator, settings: EconomySettings) -> np.ndarray:
     for _ in range(settings.years):
         drift.append(_PERSISTENCE * drift[-1] + rng.normal(0, _YEARLY_SHOCK, settings.firms))
     return np.stack(drift, axis=1)
+
+
+def _hints(
+    drift: np.ndarray, firm: np.ndarray, period: np.ndarray, lead: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Likelier if shocks are about to raise the firm's intensity, which its scores so far cannot foretell."""
+    shocks = (drift[:, 2:] - _PERSISTENCE * drift[:, 1:-1]) / _YEARLY_SHOCK
+    shocks = np.hstack([shocks, rng.normal(size=(len(drift), _LEAD_YEARS))])
+    coming = sum(shocks[firm, period + ahead] for ahead in range(_LEAD_YEARS)) / np.sqrt(_LEAD_YEARS)
+    return lead * coming + rng.normal(size=len(firm)) > 0.5
 
 
 def _expected_score(latent: np.ndarray) -> np.ndarray:

@@ -11,5 +11,7 @@ class EconomySettings(Settings):
     confounding: float = setting(
         0.0, "routine share that a firm's own drift moves, besides its score", ge=-0.03, le=0.03
     )
+    lead: float = setting(1.0, "how far a firm's talk of AI foretells its scores; 0 for not at all", ge=0, le=3)
+    workers: int = setting(4000, "whose careers the reallocation draws on", ge=100, le=100_000)
     labels: int = setting(1500, "postings whose true labels stand in for the teacher's", ge=20)
     gold: int = setting(300, "others whose true labels are the gold set", ge=50)

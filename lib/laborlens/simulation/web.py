@@ -19,7 +19,8 @@ def advertise(postings: pd.DataFrame, names: list[str], rng: np.random.Generator
     """One row for each web page. `kind` tells originals from their mirrored copies and edited reposts."""
     pages = []
     for job in postings.to_dict("records"):
-        title, text = wording.job(job["field"], job["task"]), wording.description(rng, job["aife"], job["task"])
+        title = wording.job(job["field"], job["task"])
+        text = wording.description(rng, job["aife"], job["task"], job["hints"])
         page = job | {"job": title, "title": wording.headline(rng, title), "text": text}
         hidden = rng.random() < _CONFIDENTIAL
         versions = [page | {"kind": "original"}]

@@ -63,6 +63,11 @@ _TOOLS = (
         "You pretrain foundation models",
     ),
 )
+# In the frontier's words, but about the firm. The score must ignore them, and the indicators should not.
+_HINTS = (
+    "Another team is looking into neural networks and large models"
+    "|Our board is curious about deep learning research|We may try foundation models on GPUs some day"
+)
 _LEADS = "You will|Your job is to|We need you to|In this role you"
 # Two of these are slogans, which the score must ignore.
 _EXTRAS = (
@@ -75,11 +80,11 @@ _TRADES = "Holdings|Partners|Industries|Services|Systems|Works|Trading|Technolog
 _LEGAL_FORMS = ("", " Ltd", " Ltd.", " Limited", ", Inc.", " GmbH")
 
 
-def description(rng: np.random.Generator, aife: float, task: str) -> str:
+def description(rng: np.random.Generator, aife: float, task: str, hints: bool = False) -> str:
     sentences = [
         f"{_pick(rng, _LEADS)} {_pick(rng, _DUTIES[task])}",
         _pick(rng, _TOOLS[int(aife)]),
-        _pick(rng, _EXTRAS),
+        _pick(rng, _HINTS if hints else _EXTRAS),
     ]
     return f"{'. '.join(rng.permutation(sentences))}. Ref {rng.integers(100, 1000)}."
 
@@ -88,12 +93,16 @@ def job(field: int, task: str) -> str:
     return f"{_FIELDS.split('|')[field]} {_ROLES[task]}"
 
 
+def code(field: int, role: int) -> str:
+    """Two digits for the field, and a third for the role."""
+    return f"{field + 1:02}{role + 1}"
+
+
 def taxonomy() -> dict[str, str]:
-    """Titles by code: two digits for the field, and a third for the role."""
     titles = {}
     for field, name in enumerate(_FIELDS.split("|")):
         titles[f"{field + 1:02}"] = name
-        titles |= {f"{field + 1:02}{number}": job(field, task) for number, task in enumerate(_ROLES, 1)}
+        titles |= {code(field, role): job(field, task) for role, task in enumerate(_ROLES)}
     return titles
 
 

@@ -39,11 +39,13 @@ class FirmFiles:
             covariates.read_income(groups, country_code)
         return cls(table[0] if table else None, groups, key)
 
+    def table(self, firm_of: Callable[[str], str | None]) -> pd.DataFrame | None:
+        return covariates.read_firms(self.firms, firm_of, self.key) if self.firms else None
+
     def joined(self, rows: pd.DataFrame, firm_of: Callable[[str], str | None]) -> tuple[pd.DataFrame, list[str]]:
         """The rows with what the files tell, and a note on how many firms each file has."""
         notes, everyone = [], rows.firm_id.nunique()
-        if self.firms:
-            table = covariates.read_firms(self.firms, firm_of, self.key)
+        if self.firms and (table := self.table(firm_of)) is not None:
             if everyone and not (found := rows.firm_id[rows.firm_id.isin(table.firm_id)].nunique()):
                 raise UserError(f"{self.firms.name} has none of the firms. Its firm_id or employer must name them.")
             rows = covariates.with_firms(rows, table)

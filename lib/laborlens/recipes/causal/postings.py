@@ -1,5 +1,6 @@
 """The effects of AI intensity on task shares, from the pipeline's postings."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import pandas as pd
@@ -38,14 +39,18 @@ def plan(settings: PipelineSettings, measured: Plan) -> Plan:
     return stages | {"effects": Stage("effects", 3, estimate, estimating | {"settings": settings.effects})}
 
 
-def build_panel(
-    work: Workspace, index: Output, census: Output, firms: Output, min_postings: int, files: FirmFiles
-) -> Summary:
+def firm_finder(firms: Output) -> Callable[[str], str | None]:
     def firm_of(name: str) -> str | None:
         return firms.lookup("employers", "employer", "firm_id").get(name) or employers.firm_id(names.name_words(name))
 
+    return firm_of
+
+
+def build_panel(
+    work: Workspace, index: Output, census: Output, firms: Output, min_postings: int, files: FirmFiles
+) -> Summary:
     frame = samples.frame(index.frame("index"), census.facts["years"], min_postings)
-    rows, notes = files.joined(frame.firm_years, firm_of)
+    rows, notes = files.joined(frame.firm_years, firm_finder(firms))
     work.write(firm_panel=rows)
     return Summary(f"{len(rows):,} firm-years of {rows.firm_id.nunique():,} firms", [frame.ledger], notes=notes)
 

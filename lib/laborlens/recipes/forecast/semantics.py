@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from laborlens.forecast import forecaster, indicators
+from laborlens.forecast import indicators, series
 from laborlens.forecast.indicators import Embedded
 from laborlens.forecast.settings import IndicatorSettings
 from laborlens.runtime.hashing import uniform
@@ -60,7 +60,7 @@ def compute_indicators(
         indicators.add(frontiers, (row.sector, row.year), row.postings, row.total)
     sample = pa.concat_tables(frontier.stream("embedding_sample"))
     vectors, sample_years = _matrix(sample["embedding"]), sample["year"].to_numpy()
-    origins = forecaster.origins(years, horizons, backtests)
+    origins = series.origins(years, horizons, backtests)
     whitenings = {
         origin: indicators.whitening(vectors[sample_years <= origin], settings.components) for origin in origins
     }

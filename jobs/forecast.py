@@ -1,0 +1,22 @@
+"""Forecast a panel of your own: simple rules, XGBoost and a TFT, conformal intervals, and a backtest of them all."""
+
+import sys
+from typing import TYPE_CHECKING
+
+from laborlens.recipes.settings import ForecastJobSettings
+from laborlens.runtime.job import Job
+
+if TYPE_CHECKING:
+    from laborlens.runtime.run import Run
+
+
+def work(run: "Run", settings: ForecastJobSettings) -> None:
+    from laborlens.recipes.forecast.panel import run_forecast
+
+    run_forecast(run, settings)
+
+
+JOB = Job("forecast", __doc__, ForecastJobSettings, work)
+
+if __name__ == "__main__":
+    sys.exit(JOB.main(sys.argv[1:]))

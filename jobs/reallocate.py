@@ -1,0 +1,22 @@
+"""Find the most exposed occupations, and where a career model expects their workers to go next."""
+
+import sys
+from typing import TYPE_CHECKING
+
+from laborlens.recipes.settings import ReallocateSettings
+from laborlens.runtime.job import Job
+
+if TYPE_CHECKING:
+    from laborlens.runtime.run import Run
+
+
+def work(run: "Run", settings: ReallocateSettings) -> None:
+    from laborlens.recipes.reallocation.job import run_reallocate
+
+    run_reallocate(run, settings)
+
+
+JOB = Job("reallocate", __doc__, ReallocateSettings, work)
+
+if __name__ == "__main__":
+    sys.exit(JOB.main(sys.argv[1:]))

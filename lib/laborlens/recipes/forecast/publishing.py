@@ -1,0 +1,88 @@
+"""The published forecasts, and the warnings that they imply."""
+
+import pandas as pd
+
+from laborlens.forecast import warnings
+from laborlens.recipes.forecast import stored
+from laborlens.runtime.ledger import Sieve
+from laborlens.runtime.output import Output
+from laborlens.runtime.schemas import PUBLISHED, SCHEMAS
+from laborlens.runtime.stage import Summary
+from laborlens.runtime.workspace import Shard, Workspace
+
+
+def publish(work: Workspace, series: Output, windows: dict[str, Output], level: float) -> Summary:
+    known, last = stored.load(series), series.facts["origins"][-1]
+    names, horizons = known.rows.groupby("firm_id").employer.first(), []
+    for number, window in enumerate(windows.values()):
+        rows = window.frame("window_forecasts")
+        rows["actual"] = known.lookup("value", rows.firm_id, rows.year)
+        tables = {"model_forecasts": rows}
+        if not window.facts["ablation"]:
+            horizons += window.facts["horizons"]
+            chosen = {horizon["horizon"]: horizon["chosen"] for horizon in window.facts["horizons"]}
+            own = rows[rows.model == PUBLISHED]
+            own = own.assign(model=own.horizon.map(chosen), employer=own.firm_id.map(names))
+            tables |= {"forecasts": own[SCHEMAS["forecasts"].names], "importance": window.frame("window_importance")}
+        work.save(f"{number:04}", Shard(tables))
+    work.publish("forecasts")
+    work.publish("importance")
+    forecasts, latest = work.frame("forecasts"), [horizon for horizon in horizons if horizon["origin"] == last]
+    made = [horizon for horizon in latest if not horizon["refused"]]
+    sieve = Sieve(known.rows.firm_id[(known.rows.year == last) & known.rows.value.notna()], "firms")
+    is_forecast = sieve.rows.isin(forecasts.firm_id[forecasts.origin == last])
+    sieve.drop(~is_forecast, "columns.known has no later value" if made else "no horizon is supported")
+    notes = [_in_words(horizon) for horizon in latest]
+    years = ", ".join(str(horizon["year"]) for horizon in made)
+    return Summary(
+        f"{len(sieve.rows):,} firms, for {years}, with {level:.0%} intervals" if made else "none",
+        [sieve.ledger()],
+        {"origin": last, "level": level, "firms": len(sieve.rows), "horizons": horizons, "latest": latest},
+        notes,
+    )
+
+
+def warn(work: Workspace, series: Output, forecast: Output, points: float) -> Summary:
+    """From every origin, so that the scorecard can judge them. Those of the last are published."""
+    known, forecasts, last = stored.load(series), forecast.frame("forecasts"), forecast.facts["origin"]
+    effects, columns = series.facts["effects"], SCHEMAS["implied_changes"].names
+    parts = []
+    for origin, own in forecasts.groupby("origin"):
+        if (effect := effects.get(str(origin))) and not warnings.obstacle(effect):
+            own = own.assign(routine=known.lookup("share", own.firm_id, own.origin)).dropna(subset="routine")
+            changes = warnings.implied_changes(own, effect, points, known.step)
+            # Next year's hiring follows this year's score, which is where the forecast change starts.
+            start, end = (known.lookup("share", own.firm_id, year + known.step) for year in (own.origin, own.year))
+            parts.append(changes.assign(observed=100 * (end - start))[columns])
+    changes = pd.concat(parts) if parts else pd.DataFrame(columns=columns)
+    latest = changes[changes.origin == last]
+    flagged = warnings.flagged(latest)[SCHEMAS["warnings"].names]
+    risers = warnings.risers(forecasts[forecasts.origin == last])[SCHEMAS["risers"].names]
+    work.write(warnings=flagged, risers=risers, implied_changes=changes)
+    work.publish("risers")
+    if not series.facts["share"]:
+        return Summary("none: columns.share names no share for the forecasts to bear on", facts={"wanted": False})
+    work.publish("warnings")
+    effect = effects.get(str(last))
+    withheld = warnings.obstacle(effect) if effect else series.facts["refused"][str(last)]
+    withheld = withheld or ("no forecast could be made" if latest.empty else None)
+    likely = flagged[flagged.flag == "likely"].firm_id.nunique()
+    counts = {
+        "likely": likely,
+        "possible": flagged.firm_id.nunique() - likely,
+        "expected": latest[latest.change < -points].firm_id.nunique(),
+    }
+    facts = counts | {"wanted": True, "withheld": withheld, "effect": effect, "points": points}
+    if withheld:
+        rising = f"{risers.firm_id.nunique():,} firms are forecast to rise: see the risers table."
+        return Summary(f"none: {withheld}", facts=facts, notes=[rising] * bool(len(risers)))
+    fall = f"a fall of over {points:g} points in the {series.facts['share']}"
+    line = f"{fall} is likely at {likely:,} firms and possible at {counts['possible']:,} more"
+    return Summary(f"{line}; it is the central forecast at {counts['expected']:,}", facts=facts)
+
+
+def _in_words(horizon: dict) -> str:
+    if horizon["refused"]:
+        return f"No forecast of {horizon['year']}: {horizon['refused']}."
+    unbounded = " Its intervals span every possible value: too few recent errors to calibrate on."
+    return f"For {horizon['year']}, validation chose {horizon['chosen']}.{unbounded * horizon['unbounded']}"

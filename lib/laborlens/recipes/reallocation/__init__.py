@@ -1,0 +1,1 @@
+"""From exposed occupations to where their workers tend to go."""
