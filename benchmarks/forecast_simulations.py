@@ -64,5 +64,7 @@ if __name__ == "__main__":
         print(cells.agg({"native_coverage": "mean", "coverage": ["mean", "min", "max"], "n": "sum"}).round(3))
     else:
         for lead in (1, 0):
-            run = forecast(with_language(lead), folder / str(lead), 1, indicators=["velocity", "dispersion", "distance"])
+            run = forecast(
+                with_language(lead), folder / str(lead), 1, indicators=["velocity", "dispersion", "distance"]
+            )
             print(run["forecast_errors"].query("model == 'published' and origin.isna()").round(3).to_string())

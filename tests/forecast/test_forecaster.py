@@ -24,7 +24,10 @@ def test_every_model_uses_the_indicators_and_the_intervals_hold_out_of_time():
     relative = (errors.mae / errors.versus_mae).set_axis(errors.model)
     held = scorecard.coverage(table, []).query("model == 'published'")
 
-    assert made.table.groupby(["model", "horizon"]).firm_id.agg(set).tolist() == [set(data.firm_id[data.year == 2021])] * 24
+    assert (
+        made.table.groupby(["model", "horizon"]).firm_id.agg(set).tolist()
+        == [set(data.firm_id[data.year == 2021])] * 24
+    )
     assert (relative[["published", "shrinkage", "xgboost", "tft"]] < 0.7).all()
     assert (relative[["ar2", "shrinkage_no_indicators", "xgboost_no_indicators"]] > 0.9).all()
     assert held.coverage.between(0.85, 0.95).all() and held.width.is_monotonic_increasing

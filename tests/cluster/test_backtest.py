@@ -1,0 +1,53 @@
+"""The pipeline's backtest, whose windows are Ray Tune trials."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import laborlens
+
+ORIGIN = 2022
+SCORED = ["raw", "p_routine", "p_complex", "p_creative", "embedding", "sector", "country"]
+
+
+def scramble_scores(run):
+    """Shuffles them among the later postings, and removes all that was built on them."""
+    for path in run.glob("stages/score-*/raw_scores/*.parquet"):
+        table = pq.read_table(path)
+        order, later = np.arange(len(table)), np.flatnonzero(table["year"].to_numpy() > ORIGIN)
+        order[later] = np.random.default_rng(0).permutation(later)
+        columns = {name: table[name].take(order) if name in SCORED else table[name] for name in table.column_names}
+        pq.write_table(pa.table(columns, table.schema), path)
+    for name in ("index", "firm-panel", "mix", "effects", "frontier", "indicators", "series", "window"):
+        for folder in run.glob(f"stages/{name}-*"):
+            shutil.rmtree(folder)
+
+
+def test_scrambling_the_postings_and_covariates_after_an_origin_changes_none_of_its_forecasts(
+    shared_ray, small_demo, tmp_path
+):
+    settings = small_demo | {"economy.firms": 140, "effects.checks": [], "forecast.horizons": 2}
+    firms = laborlens.run("demo", out=tmp_path / "run", **settings)["index"][["firm_id", "year"]]
+
+    def backtest(seed):
+        early, late = (np.random.default_rng(each).integers(1, 500, len(firms)) for each in (0, seed))
+        draws = np.where(firms.year <= ORIGIN, early, late)
+        sector = np.where((firms.year > ORIGIN) & (draws % 2), "Mining", None)
+        firms.assign(size=draws, revenue=draws**2, sector=sector).to_csv(tmp_path / "firms.csv", index=False)
+        given = settings | {"forecast.backtests": 1, "forecast.ablations": "together"}
+        run = laborlens.run("demo", out=tmp_path / "run", firms=tmp_path / "firms.csv", **given)
+        return run["model_forecasts"].drop(columns="actual"), run["implied_changes"].drop(
+            columns=["implied", "observed"]
+        )
+
+    before = backtest(1)
+    scramble_scores(tmp_path / "run")
+    after = backtest(2)
+
+    assert {"tft", "tft_no_penalty", "xgboost", "without_indicators"} <= set(before[0].model)
+    for ours, theirs in zip(before, after, strict=True):
+        assert (ours.origin == ORIGIN).sum() > 200 and not ours.equals(theirs)
+        pd.testing.assert_frame_equal(*(each[each.origin == ORIGIN].reset_index(drop=True) for each in (ours, theirs)))
