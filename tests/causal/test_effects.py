@@ -137,7 +137,7 @@ def test_groups_differ_as_planted_and_checks_change_what_they_name():
     )
     assert only["n"] + without["n"] == found.main("routine")[0]["n"]
     [few] = found.check(Check(name="x", cluster="sector"), "routine")
-    assert (few["clusters"], few["low"], few["high"]) == (4, -np.inf, np.inf) and "wild" in few["error"]
+    assert (few["clusters"], few["low"], few["high"]) == (4, -np.inf, np.inf)
 
 
 def test_a_firm_drawn_twice_is_two_units():
@@ -164,7 +164,7 @@ def test_a_class_too_rare_to_measure_is_refused_and_the_others_are_not():
 def test_thin_data_get_a_reason():
     assert "only 12 firms" in refusals(economies.scores(firms=12))["routine"]
     assert "only 0 firms" in refusals(economies.scores(), years=[2020])["routine"]
-    assert "AI intensity changes in only 0 firms" in refusals(economies.scores().assign(aife=2.0))["routine"]
+    assert "the score changes in only 0 firms" in refusals(economies.scores().assign(aife=2.0))["routine"]
 
 
 @pytest.mark.parametrize(("firms", "outcomes"), [(4, []), (12, ["complex"])])

@@ -59,16 +59,32 @@ def test_on_a_stationary_panel_the_intervals_cover_at_their_level():
 
 def test_no_change_is_published_unless_validation_shows_better():
     rng = np.random.default_rng(0)
-    signal, firms = rng.normal(size=2000), pd.Series(np.arange(2000) // 4)
+    signal, rows = rng.normal(size=2000), pd.DataFrame({"firm_id": np.arange(2000) // 4, "year": [0, 1, 2, 3] * 500})
     actual, noisy = signal + rng.normal(size=2000), signal + rng.normal(0, 0.7, (2, 2000))
 
     def chosen(**medians):
-        return set(candidates.choose({"no_change": 0 * actual, **medians}, actual, firms))
+        return set(candidates.choose({"no_change": 0 * actual, **medians}, actual, rows))
 
     assert chosen(idle=0.01 * rng.normal(size=2000)) == {"no_change"}
     assert chosen(good=signal, bad=-signal) == {"good"}
     assert {"first", "second"} <= chosen(first=noisy[0], second=noisy[1])
     assert chosen(tft_no_penalty=signal) == {"no_change"}
+
+
+def test_fitting_the_shocks_that_all_firms_shared_is_no_evidence():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"firm_id": np.arange(4000) // 4, "year": [0, 1, 2, 3] * 1000})
+    actual = np.array([2, 1.5, -1, 0.7])[rows.year] + rng.normal(size=4000)
+
+    assert candidates.choose({"no_change": 0 * actual, "drift": 0 * actual + 0.8}, actual, rows) == ["no_change"]
+
+
+def test_a_category_that_is_new_at_the_origin_and_blank_postings_are_forecast():
+    newcomers = walks(80, seed=1).query("year == 2024").assign(firm_id=lambda rows: "new" + rows.firm_id, sector="z")
+    data = pd.concat([walks(120), newcomers]).assign(postings=np.nan)
+
+    made = forecaster.forecast(as_series(data), 2024, None, WindowSettings(tft={"epochs": 1}), 0).table
+    assert set(newcomers.firm_id) < set(made.firm_id) and made.forecast.notna().all()
 
 
 def test_ar2_recovers_its_coefficients_and_needs_no_second_year():

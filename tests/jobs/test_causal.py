@@ -49,7 +49,7 @@ def test_it_finds_the_effect_its_timing_and_who_has_it(run):
 def test_its_tables_state_their_errors_and_keep_names_as_text(run):
     latex, markdown = ((run.results / name).read_text() for name in ("tables/fixed_effects.tex", "effects.md"))
 
-    assert r"R\&D\_share in \%" in latex and "& 480 & 80 &" in latex and "(a) clustered by firm" in latex
+    assert r"R\&D\_share in \%" in latex and r"& 480 & 80 \\" in latex and "(a) clustered by firm" in latex
     assert "check: with log revenue: not estimated, as the data do not give the firms' revenue." in markdown
     assert (run.results / "figures/events.pdf").read_bytes().startswith(b"%PDF")
     with pd.read_stata(run.results / "estimation_sample.dta", iterator=True) as file:
@@ -152,3 +152,41 @@ def test_income_groups_come_from_the_world_banks_file(real_data, tmp_path):
     found = laborlens.run("causal", input=tmp_path / "panel.csv", columns=COLUMNS, income=income, out=tmp_path / "run")
     assert found["effects"].query("model == 'by_income'").estimate.tolist() == pytest.approx([2, 1, 1], abs=0.2)
     assert set(found["estimation_sample"].income) == {"H", "L"}
+
+
+def effects(rows, folder, name="panel.csv", **columns):
+    (rows.to_stata if name.endswith("dta") else rows.to_csv)(folder / name)
+    settings = {"columns": {"unit": "Firma", "outcome": "y"} | columns, "effects": {"checks": []}}
+    found = laborlens.run("causal", input=folder / name, out=folder / "run", **settings)["effects"]
+    return found.drop_duplicates("model").set_index("model")
+
+
+def test_the_units_of_outcome_and_controls_change_nothing(tmp_path):
+    rng, rows = np.random.default_rng(0), panel().rename(columns={OUTCOME: "y"})
+    share, revenue = (rows.start > 0) * (rows.year >= rows.start) + rng.normal(size=480), rng.normal(size=480)
+    rows = rows.assign(y=rows.y + share, share=share, revenue=revenue, state=rows.number // 8)
+    columns = {"cohort": "start", "controls": ["share", "revenue"], "cluster": "state"}
+
+    small = effects(rows, tmp_path, **columns).loc["fixed_effects", ["estimate", "low", "high"]]
+    large = effects(rows.assign(y=rows.y * 1e7, revenue=revenue * 1e10), tmp_path, **columns).loc["fixed_effects"]
+    assert large[small.index].tolist() == pytest.approx((small * 1e7).tolist(), rel=1e-3)
+    assert "Controls: share, revenue. Clusters: state." in (tmp_path / "run/results/effects.md").read_text()
+
+
+def test_one_untreated_firm_gives_no_interval_and_firms_seen_once_are_not_counted(tmp_path):
+    rows = panel().rename(columns={OUTCOME: "y"}).query("start == 2004 or number == 0")
+    once = rows.query("year == 2000").assign(Firma=lambda rows: "once" + rows.Firma, start=0)
+
+    found = effects(pd.concat([rows, once]), tmp_path, cohort="start").loc[["fixed_effects", "callaway_santanna"]]
+    assert np.isinf(found[["low", "high"]]).all(axis=None) and found.firms.tolist() == [21, 21]
+
+
+def test_two_values_are_read_as_treated_and_not_and_two_designs_are_not_guessed_between(tmp_path):
+    rows = panel().rename(columns={OUTCOME: "y"})
+    is_treated = (rows.start > 0) & (rows.year >= rows.start)
+    labelled = rows.assign(treatment=pd.Categorical(np.where(is_treated, "treated", "untreated")))
+
+    for given, name in ((labelled, "panel.dta"), (rows.assign(treatment=2 * is_treated - 1), "panel.csv")):
+        assert effects(given, tmp_path, name).estimate["fixed_effects"] == pytest.approx(1.5, abs=0.1)
+    with pytest.raises(laborlens.UserError, match="has both treatment and cohort"):
+        effects(labelled.assign(cohort=2002), tmp_path)

@@ -72,6 +72,20 @@ def test_an_effect_that_cannot_be_told_from_zero_gives_no_alarms(tmp_path):
     assert '"flag"' not in page.partition('id="data"')[2].partition("</script>")[0]
 
 
+def test_firms_with_no_share_are_counted_and_the_page_warns_of_the_bias(tmp_path):
+    rows = panel()
+    is_blank = (rows.year == 2024) & (rows.index < 1000)
+    run = forecast(
+        rows.assign(routine=rows.routine.mask(is_blank)),
+        tmp_path,
+        {"share": "routine"},
+        forecast=QUICK | {"backtests": 0},
+    )
+
+    page = (run.results / "report.html").read_text()
+    assert f"{is_blank.sum()} no share in 2024" in page and "that estimate is biased" in page
+
+
 def test_later_rows_change_no_earlier_forecast_and_no_earlier_warning(run, tmp_path):
     rows = panel()
     later = rows[rows.year > 2022]
@@ -103,6 +117,7 @@ def test_a_survey_of_every_other_year_is_forecast_in_its_own_steps(tmp_path):
         (lambda rows: rows.assign(routine=100 * rows.routine), ["columns.share=routine"], "outside 0 to 1"),
         (lambda rows: rows, ["columns.known=KI"], "which is what is to be forecast"),
         (lambda rows: rows, ["columns.known=idle"], "columns.known has no values for it"),
+        (lambda rows: rows.assign(idle=rows.year), ["columns.indicators=idle"], "never differs between units"),
         (lambda rows: rows, ["origin=1999"], "Those run from 2015 to 2024"),
     ],
 )

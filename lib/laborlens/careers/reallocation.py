@@ -137,6 +137,7 @@ class Flows:
             "p_move": leaving[~is_state].sum(),
             "p_leave_work": leaving[is_state].sum() if is_state.any() else np.nan,
             "to_exposed": known[table.exposed[is_known].astype(bool)].sum() / (known.sum() or np.nan),
+            "p_move_known": known.sum(),
             "destination_exposure": known @ table.exposure[is_known] / (known.sum() or np.nan),
             "moves": seen[~is_state].sum(),
             "exits": seen[is_state].sum(),

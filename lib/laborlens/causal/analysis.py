@@ -77,7 +77,10 @@ class Analysis:
         model = fixed_effects.model(self.study, outcome)
         sieve = regression.usable(fixed_effects.sample(self.study), model)
         self.ledgers.setdefault("main", sieve.ledger())
-        return [regression.effect(regression.fit(sieve.rows, model, self.study.min_firms), self.level)]
+        found = regression.fit(sieve.rows, model, self.study.min_firms)
+        if dropped := [name.partition(":")[2] for name in model.regressors if name not in found.coefficients]:
+            self.facts["dropped_controls"] = dropped
+        return [regression.effect(found, self.level)]
 
     def paper(self, outcome: str) -> list[Estimate]:
         sieve, model = fixed_effects.paper_sample(self.study, outcome)

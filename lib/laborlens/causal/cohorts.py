@@ -15,12 +15,15 @@ from laborlens.causal.study import Unidentified
 class Cells:
     # cohort, period, estimate, se, treated, untreated
     table: pd.DataFrame
-    # By cluster and cell: the sum of the influence function, and the number of treated series.
+    # By cluster and cell: the sum of the influence function, and the numbers of treated and of untreated series.
     influence: sparse.csc_array
     treated: sparse.csc_array
+    untreated: sparse.csc_array
+    # Whether each row's series is in any cell.
+    is_used: np.ndarray
 
     def mean(self, chosen: pd.Series) -> tuple[float, np.ndarray, int]:
-        """The chosen cells' mean over treated firms, its influence by cluster, and the clusters with such a firm.
+        """The chosen cells' mean over treated firms, its influence by cluster, and the clusters on its thinner side.
 
         A cell that is chosen by a fraction counts for that much.
 
@@ -30,7 +33,8 @@ class Cells:
         counts, effects = self.table.treated.to_numpy() * chosen.to_numpy(), self.table.estimate.to_numpy()
         mean = counts @ effects / counts.sum()
         influence = self.influence @ counts + self.treated @ ((effects - mean) * chosen.to_numpy())
-        return mean, influence / counts.sum(), int(np.count_nonzero(self.treated @ counts))
+        informative = min(np.count_nonzero(side @ counts) for side in (self.treated, self.untreated))
+        return mean, influence / counts.sum(), int(informative)
 
 
 def cells(rows: pd.DataFrame, model: Model, settings: EventSettings) -> Cells:
@@ -69,7 +73,9 @@ def cells(rows: pd.DataFrame, model: Model, settings: EventSettings) -> Cells:
             (np.concatenate(values), (np.concatenate(places), columns)), (clusters.max() + 1, len(parts))
         )
 
-    treated, untreated = (by_cluster(side, [part[f"{side}_inf"] for part in parts]) for side in ("treated", "control"))
-    return Cells(
-        table, treated + untreated, by_cluster("treated", [np.ones(len(part["treated_idx"])) for part in parts])
-    )
+    sides = ("treated", "control")
+    of_treated, of_untreated = (by_cluster(side, [part[f"{side}_inf"] for part in parts]) for side in sides)
+    treated, untreated = (by_cluster(side, [np.ones(len(part[f"{side}_idx"])) for part in parts]) for side in sides)
+    is_used = np.zeros(len(clusters), bool)
+    is_used[np.concatenate([part[f"{side}_idx"] for part in parts for side in sides])] = True
+    return Cells(table, of_treated + of_untreated, treated, untreated, is_used[series])

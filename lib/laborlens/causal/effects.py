@@ -41,10 +41,12 @@ def cautions(analysis: Analysis) -> list[str]:
             for task, firms in changing.items()
             if firms < study.min_firms
         ]
+    if dropped := analysis.facts.get("dropped_controls"):
+        found.append(f"Left out as collinear with the rest: {', '.join(dropped)}.")
     weak = set(table.model[table.first_stage_f.astype(float) < WEAK_INSTRUMENT])
     if "split_sample" in weak:
         found.append(
-            "The two halves of a firm's postings agree too little on how its AI intensity changed (first-stage F "
+            "The two halves of a firm's postings agree too little on how its score changed (first-stage F "
             f"under {WEAK_INSTRUMENT}), so the split-sample intervals may be far too narrow."
         )
     if weak & {"shift_share", "iv"}:
@@ -61,7 +63,7 @@ def cautions(analysis: Analysis) -> list[str]:
         consequence = (
             "there is no interval" if treated < TOO_FEW else "intervals are widened, and may still be too narrow"
         )
-        found.append(f"Treatment or adoption is seen to change in only {treated:.0f} clusters, so {consequence}.")
+        found.append(f"The treated or the untreated side has only {treated:.0f} clusters, so {consequence}.")
     if len(events) and study.halves is None:
         if reversals := analysis.facts["adoption"]["reversals"]:
             found.append(

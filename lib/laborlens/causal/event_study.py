@@ -54,8 +54,8 @@ def callaway_santanna(
         last = rows.cohort.max()
         rows = rows[rows.period < last].assign(cohort=lambda kept: kept.cohort.where(kept.cohort < last))
     cells = cohorts.cells(rows, model, settings)
-    since, clusters = cells.table.period - cells.table.cohort, cells.influence.shape[0]
-    about = regression.counts(rows) | {"clusters": clusters, "error": regression.error(model)}
+    since, used = cells.table.period - cells.table.cohort, rows[cells.is_used]
+    about = regression.counts(used) | {"clusters": used[model.clusters[0]].nunique(), "error": regression.error(model)}
 
     def estimate(chosen: pd.Series) -> tuple[Estimate, np.ndarray]:
         mean, influence, treated = cells.mean(chosen)

@@ -1,5 +1,6 @@
 """Reads a user's own panel."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -27,20 +28,29 @@ _USUAL = {
     "postings": [],
 }
 _GROUPS = ("unit", "sector", "country", "cluster")
+_DESIGNS = ("treatment", "cohort")
+_TREATED = re.compile(r"treat(ed|ment)?|yes|ja|oui|true|behandelt")
 
 
 def columns(file: Source, named: PanelColumns, options: ReadSettings) -> Columns:
     mapped = {role: name for role, name in named.model_dump(exclude={"outcome", "controls"}).items() if name}
     mapped |= {f"outcome:{name}": name for name in named.outcome} | {f"control:{name}": name for name in named.controls}
-    # What the user has named is the treatment. Otherwise a cohort is, since `treated` beside it marks a group.
-    usual = dict(_USUAL)
-    header = checked_header(file, Columns(usual, [], mapped), options)
-    if named.treatment or named.cohort or "cohort" in Columns(usual, []).match(header):
-        usual = {
-            role: names
-            for role, names in usual.items()
-            if role != "treatment" and not (role == "cohort" and named.treatment)
-        }
+    header = checked_header(file, Columns(_USUAL, [], mapped), options)
+    usual = {role: names for role, names in _USUAL.items() if role not in _DESIGNS or not set(mapped) & set(_DESIGNS)}
+    if (
+        len(
+            both := [
+                name
+                for role, name in Columns(usual, [], mapped).match(header).items()
+                if role in set(_DESIGNS) - set(mapped)
+            ]
+        )
+        > 1
+    ):
+        raise UserError(
+            f"{file.name} has both {both[0]} and {both[1]}. Say which to use: columns.treatment={both[0]}, or "
+            f"columns.cohort={both[1]} if that is the first treated time."
+        )
     # A key may serve twice, as in columns.cluster=firm.
     keys = Columns(KEYS, []).match(header)
     mapped = keys | mapped
@@ -66,21 +76,49 @@ def read(files: list[Source], named: PanelColumns, options: ReadSettings, lag: i
     for name in {"sector", "country", "cluster"} & set(rows):
         rows[name] = rows.groupby("firm_id")[name].transform("first")
     rows = with_strata(rows.assign(unit=pd.factorize(rows.firm_id)[0], half=0))
+    reading = _in_words(names)
     if "treatment" not in rows:
         rows["treatment"] = (rows.period >= rows.cohort).astype(float)
+    elif rows.treatment.nunique() == 2:
+        treated, label = _treated_value(rows)
+        rows["treatment"] = (rows.treatment == treated).astype(float).where(rows.treatment.notna())
+        reading += f" Treated means {label}."
     study = Study(
-        rows,
+        rows.drop(columns=["label:unit", "label:treatment"], errors="ignore"),
         outcomes=[role.removeprefix("outcome:") for role in names if role.startswith("outcome:")],
         treatment=names.get("treatment", "treated"),
         lag=int(not adoption.is_binary(rows)),
         controls=named.controls,
         step=step,
+        reading=reading,
     )
     return replace(study, lag=study.lag if lag is None else lag), sieve.ledger()
 
 
 def with_strata(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(stratum=rows.sector.fillna("") if "sector" in rows else "")
+
+
+def _treated_value(rows: pd.DataFrame) -> tuple[float, str]:
+    """The larger of the two, unless Stata's labels say otherwise: `encode` numbers "treated" before "untreated"."""
+    labels = rows.get("label:treatment", pd.Series("", rows.index)).groupby(rows.treatment).first().fillna("")
+    named = labels.index[labels.str.casefold().str.fullmatch(_TREATED)]
+    value = named[0] if len(named) == 1 else labels.index.max()
+    return value, f"{value:g} ({labels[value]})" if labels[value] else f"{value:g}"
+
+
+def _in_words(names: Mapping[str, str]) -> str:
+    roles = {
+        "treatment": "Treatment",
+        "cohort": "First treated time",
+        "instrument": "Instrument",
+        "control": "Controls",
+    }
+    roles |= {"weight": "Weights", "cluster": "Clusters", "sector": "Sectors"}
+    used = {
+        words: [name for role, name in names.items() if role.partition(":")[0] == kind] for kind, words in roles.items()
+    }
+    return " ".join(f"{words}: {', '.join(own)}." for words, own in used.items() if own)
 
 
 def _in_periods(rows: pd.DataFrame, step: int, names: Mapping[str, str]) -> pd.DataFrame:

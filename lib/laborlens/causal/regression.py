@@ -9,7 +9,7 @@ import pandas as pd
 import pyfixest
 
 from laborlens.causal import score_tests
-from laborlens.causal.study import Unidentified
+from laborlens.causal.study import SERIES, Unidentified
 from laborlens.runtime.ledger import Sieve
 
 Estimate = dict[str, Any]
@@ -47,15 +47,25 @@ class Fit:
 
     def estimate(self, regressor: str, level: float) -> Estimate:
         se = np.sqrt(max(0, self.covariance.loc[regressor, regressor]))
-        clusters = self.rows[regressor].groupby(self.rows[self.model.clusters[0]])
         about = counts(self.rows) | {"clusters": self.clusters, "error": error(self.model)}
-        return resting_on(about, self.coefficients[regressor], se, level, int((clusters.max() > clusters.min()).sum()))
+        return resting_on(about, self.coefficients[regressor], se, level, self._informative(regressor))
+
+    def _informative(self, regressor: str) -> int:
+        """The clusters in which it changes. If it is a switch, no more than do not follow its commonest timing."""
+        rows, clusters = self.rows, self.rows[self.model.clusters[0]]
+        values = rows[regressor]
+        changing = int((values.groupby(clusters).max() > values.groupby(clusters).min()).sum())
+        if not (is_on := values == values.max()).any() or (values[~is_on] != values.min()).any():
+            return changing
+        start = rows.period.where(is_on).groupby([rows[name] for name in SERIES]).transform("min")
+        switches = start[(start == rows.period) & (start > rows.period.min())]
+        return min(changing, clusters[~start.isin(switches.mode()[:1])].nunique())
 
 
 def resting_on(about: Estimate, estimate: float, se: float, level: float, informative: int) -> Estimate:
     """With few `informative` clusters, such as treated ones, it is their number that sets the interval."""
     freedom = min(about["clusters"], informative if informative < FEW_CLUSTERS else np.inf) - 1
-    if informative < min(TOO_FEW, about["clusters"]):
+    if informative < TOO_FEW:
         figures = {"estimate": estimate, "se": se, "low": -np.inf, "high": np.inf, "p": np.nan}
     else:
         figures = score_tests.wald(estimate, se, level, freedom)
@@ -87,8 +97,8 @@ def fit(rows: pd.DataFrame, model: Model, min_firms: int = 2, is_count: bool = F
     if (fewest := min(codes.max() + 1 for codes in clusters.values())) < 2:
         raise Unidentified("all rows lie in one cluster")
     _require_variation(rows, model)
-    # The library's test of collinearity depends on the units.
-    scale = rows[list(names)].abs().max().replace(0, 1).mask(lambda sizes: sizes.index == model.outcome, 1)
+    # The library's tolerance and its test of collinearity depend on the units.
+    scale = _sizes(rows, list(names)).mask(lambda sizes: (sizes.index == model.outcome) & is_count, 1)
     data = (rows[list(names)] / scale).rename(columns=names).assign(**effects, **clusters, w=_weights(rows, model))
     formula, errors = _formula(model, names, effects), {"CRV1": "+".join(clusters)}
     if is_count:
@@ -99,8 +109,9 @@ def fit(rows: pd.DataFrame, model: Model, min_firms: int = 2, is_count: bool = F
     terms = found.coef().index.map({ours: name for name, ours in names.items()})
     if model.regressors[0] not in terms:
         raise Unidentified("the treatment is collinear with the controls")
-    covariance = pd.DataFrame(found._vcov / np.outer(scale[terms], scale[terms]), terms, terms)
-    return Fit(model, rows, found.coef().set_axis(terms) / scale[terms], covariance, int(fewest))
+    units = scale[model.outcome] / scale[terms]
+    covariance = pd.DataFrame(found._vcov * np.outer(units, units), terms, terms)
+    return Fit(model, rows, found.coef().set_axis(terms) * units, covariance, int(fewest))
 
 
 def effect(found: Fit, level: float) -> Estimate:
@@ -126,7 +137,9 @@ def residuals(rows: pd.DataFrame, model: Model) -> tuple[np.ndarray, ...]:
     weights = _weights(rows, model)
     columns = [model.outcome, model.regressors[0], model.instrument or model.regressors[0], *model.regressors[1:]]
     demeaned = within(rows, columns, model)
-    main, controls, root = demeaned[:, :3], demeaned[:, 3:], np.sqrt(weights)[:, None]
+    main, root = demeaned[:, :3], np.sqrt(weights)[:, None]
+    # Beside a control in dollars, one that is a share would pass for rounding error.
+    controls = demeaned[:, 3:] / _sizes(rows, columns[3:]).to_numpy(float)
     main = main - controls @ np.linalg.lstsq(controls * root, main * root, rcond=1e-8)[0]
     return *main.T, weights
 
@@ -160,8 +173,13 @@ def _require_variation(rows: pd.DataFrame, model: Model) -> None:
 
 def within(rows: pd.DataFrame, columns: list[str], model: Model) -> np.ndarray:
     effects = np.column_stack([_codes(rows, effect) for effect in model.effects]).astype(np.uint64)
-    values = np.column_stack([rows[name].to_numpy(float) for name in columns])
-    return pyfixest.estimation.demean(values, effects, _weights(rows, model), tol=_TOLERANCE)[0]
+    sizes = _sizes(rows, columns).to_numpy(float)
+    values = np.column_stack([rows[name].to_numpy(float) for name in columns]) / sizes
+    return pyfixest.estimation.demean(values, effects, _weights(rows, model), tol=_TOLERANCE)[0] * sizes
+
+
+def _sizes(rows: pd.DataFrame, columns: list[str]) -> pd.Series:
+    return rows[columns].abs().max().replace(0, 1)
 
 
 def _weights(rows: pd.DataFrame, model: Model) -> np.ndarray:

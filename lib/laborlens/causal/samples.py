@@ -97,7 +97,7 @@ def _obstacle(rows: pd.DataFrame, task: str, labels: int, settings: EffectSettin
     if (firms := changing(rows, f"outcome:{task}")) < _MIN_CHANGING_OUTCOMES:
         return f"the {task} share changes in only {firms} firms"
     if (firms := changing(rows, fixed_effects.TREATED)) < settings.min_firms:
-        return f"AI intensity changes in only {firms} firms, and clustered errors need {settings.min_firms}"
+        return f"the score changes in only {firms} firms, and clustered errors need {settings.min_firms}"
     return None
 
 

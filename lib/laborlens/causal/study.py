@@ -43,6 +43,8 @@ class Study:
     min_firms: int = 6
     # Years in a period.
     step: int = 1
+    # For a user's panel: which columns were taken for what, in sentences.
+    reading: str = ""
 
     @property
     def rows(self) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from laborlens.forecast import linear, paired
 from laborlens.forecast.settings import WindowSettings
@@ -16,8 +17,6 @@ if TYPE_CHECKING:
     from laborlens.forecast.tft import Network
 
 NO_CHANGE, NO_PENALTY = "no_change", "tft_no_penalty"
-# A choice must beat no change by this many standard errors: 5%, one-sided.
-_EVIDENCE = 1.645
 
 
 @dataclass
@@ -56,16 +55,20 @@ def fit(data: Windows, effect: Mapping[str, float] | None, settings: WindowSetti
     return found
 
 
-def choose(medians: Mapping[str, np.ndarray], actual: np.ndarray, firms: pd.Series) -> list[str]:
-    """The best model, or the even blend of the few best. No change, unless the firms' errors show it to be worse."""
+def choose(medians: Mapping[str, np.ndarray], actual: np.ndarray, rows: pd.DataFrame) -> list[str]:
+    """Of the models and the even blends of the best few: the one that errs least, among those that beat no change."""
 
     def errors(names: Sequence[str]) -> np.ndarray:
         return np.abs(np.mean([medians[name] for name in names], axis=0) - actual)
 
+    def beats_no_change(names: Sequence[str]) -> bool:
+        """By year too, or fitting the few shocks that all firms shared would count as thousands of successes."""
+        tests = (paired.mean(errors([NO_CHANGE]) - errors(names), rows[groups]) for groups in ("firm_id", "year"))
+        return all(gain > (stats.t.ppf(0.95, count - 1) * se if count > 1 else 0) for gain, se, count in tests)
+
     ranked = sorted((name for name in medians if name != NO_PENALTY), key=lambda name: errors([name]).mean())
-    best = min((ranked[: count + 1] for count in range(len(ranked))), key=lambda names: errors(names).mean())
-    gain, se, _ = paired.mean(errors([NO_CHANGE]) - errors(best), firms)
-    return best if gain > _EVIDENCE * se else [NO_CHANGE]
+    options = [[name] for name in ranked] + [ranked[:count] for count in range(2, len(ranked) + 1)]
+    return next(filter(beats_no_change, sorted(options, key=lambda names: errors(names).mean())), [NO_CHANGE])
 
 
 def blend(predicted: Mapping[str, np.ndarray], chosen: Mapping[int, Sequence[str]]) -> np.ndarray:

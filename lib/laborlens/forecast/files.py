@@ -44,10 +44,16 @@ def read(
     sieve = read_panel(files, [Columns({}, [], own) for own in each], names, options, {"unit", *labelled}, labelled)
     sieve.rows = in_order(sieve.rows, names["time"])
     sieve.drop(sieve.rows[["target", *of_kind(names, "known")]].isna().all(axis=1), "no target")
-    rows = sieve.rows.rename(columns=_OURS)
+    rows = sieve.rows.rename(columns=_OURS | ({} if "name" in names else {"label:unit": "employer"}))
     observed = rows.dropna(subset="value")
     if observed.year.nunique() < 2 or not (observed.groupby("firm_id").value.nunique() > 1).any():
         raise UserError(f"{names['target']} never changes within a unit, so there is nothing to forecast.")
+    for role in of_kind(names, "indicator"):
+        if observed.groupby("year")[role].nunique().max() < 2:
+            raise UserError(
+                f"{names[role]} never differs between units at one time, and an indicator enters as that difference. "
+                "Give a series that all units share as columns.covariates."
+            )
     if not bounds and spelling(names["target"]) == "aife" and observed.value.between(*SCORE_RANGE).all():
         bounds = SCORE_RANGE
     _require_within(observed, {"value": bounds, "share": (0, 1), "postings": (1, float("inf"))}, names)

@@ -79,7 +79,7 @@ def _chosen(fitted: candidates.Candidates, validation: Windows, steps: list[int]
     for step in steps:
         known = np.isfinite(validation.changes[:, step])
         medians = {name: changes[known, step, 1] for name, changes in predicted.items()}
-        chosen[step] = candidates.choose(medians, validation.changes[known, step], validation.rows.firm_id[known])
+        chosen[step] = candidates.choose(medians, validation.changes[known, step], validation.rows[known])
     return chosen
 
 

@@ -86,7 +86,7 @@ def build(series: Series, origin: int, history: int, horizons: int, seed: int) -
         return (values - values[is_training].mean()) / (deviation if deviation > 0 else 1.0)
 
     def less_the_years_mean(values: pd.Series) -> pd.Series:
-        """Held-out firms share their years with training firms, so a model that could tell the year would fool them."""
+        """Held-out firms share their years with training firms, so they would reward telling the year."""
         return values - values.groupby(table.year).transform("mean")
 
     past, future, current = at(range(1 - history, 1)), at(range(1, horizons + 1)), rows.value.to_numpy()[:, None]
@@ -97,7 +97,7 @@ def build(series: Series, origin: int, history: int, horizons: int, seed: int) -
         "own:path": (spread(table.value, past) - current) / scale,
         "own:current": current[:, 0] / scale,
         "own:level": less_the_years_mean(table.value).to_numpy()[is_window] / scale,
-        "noise": spread(noise.fillna(noise.median()).where(is_window), past),
+        "noise": spread(noise.fillna(noise.median()).fillna(1.0).where(is_window), past),
     }
     for name in of_kind(table, "indicator"):
         inputs[name] = spread(standardised(less_the_years_mean(table[name].astype(float))), past)
@@ -106,11 +106,14 @@ def build(series: Series, origin: int, history: int, horizons: int, seed: int) -
     described = table[[*of_kind(table, "covariate"), *of_kind(table, "category")]].groupby(table.firm_id).ffill()
     for name in of_kind(table, "covariate"):  # sizes and revenues span orders of magnitude
         inputs[name] = standardised(np.arcsinh(described[name].astype(float))).to_numpy()[is_window]
+    changes = np.where(Windows(rows, inputs, changes, scale).is_informed(), changes / scale, np.nan)
+    # A category that no label goes with would have an untrained embedding.
+    teaches = (rows.role == "train").to_numpy() & np.isfinite(changes[:, 0])
     for name in of_kind(table, "category"):
-        firms = table.firm_id[is_training].groupby(described[name]).nunique()
-        inputs[name] = firms.index[firms >= _FIRMS_PER_CATEGORY].get_indexer(described[name][is_window]) + 1
-    windows = Windows(rows, _varying(inputs), changes / scale, scale)
-    return replace(windows, changes=np.where(windows.is_informed(), windows.changes, np.nan))
+        values = described[name].to_numpy(object)[is_window]
+        firms = rows.firm_id[teaches].groupby(values[teaches]).nunique()
+        inputs[name] = firms.index[firms >= _FIRMS_PER_CATEGORY].get_indexer(values) + 1
+    return Windows(rows, _varying(inputs), changes, scale)
 
 
 def _varying(inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

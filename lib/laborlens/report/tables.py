@@ -1,6 +1,7 @@
 """The effects as tables for a paper, in LaTeX and Markdown."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import Any
 
@@ -43,13 +44,24 @@ SECTIONS = {
     "robustness": ("Robustness", "check: .*"),
 }
 _OUTCOMES = {
-    "aife": "AI intensity (points)",
-    "routine_non_ai": "routine share of non-AI postings",
+    "aife": "score (points)",
+    "routine_non_ai": "routine share of postings that score under 5",
     "routine_postings": "routine postings (log points x 100)",
+}
+_GREEK = {
+    "SMALL": "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi pi rho sigma tau phi chi psi omega",
+    "CAPITAL": "gamma delta theta lambda xi pi sigma phi psi omega",
 }
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "∞": r"$\infty$"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "−": "$-$", "[": "{[}"}
 _LATEX |= {letter: f"\\{letter}" for letter in "&%$#_{}"}
+
+_LATEX |= {
+    unicodedata.lookup(f"GREEK {case} LETTER {name.replace('lambda', 'lamda').upper()}"): rf"$\{spelt}$"
+    for case, names in _GREEK.items()
+    for name in names.split()
+    for spelt in [name.title() if case == "CAPITAL" else name]
+}
 
 
 def sections(effects: pd.DataFrame, are_shares: bool) -> dict[str, tuple[str, pd.DataFrame]]:
@@ -89,21 +101,31 @@ def bullets(title: str, lines: list[str]) -> str:
 
 
 def latex(title: str, cells: pd.DataFrame, note: str) -> str:
-    """A longtable, with the kinds of error lettered below it. It needs booktabs and longtable."""
+    """A longtable that fits A4: outcomes and models are headings, and the kinds of error are lettered below it."""
     letters, kinds = pd.factorize(cells["Kind of error"])
-    cells = cells.drop(columns="Kind of error").assign(Error=[chr(ord("a") + number) for number in letters])
     note += " Errors: " + "; ".join(f"({chr(ord('a') + number)}) {kind}" for number, kind in enumerate(kinds)) + "."
+    marked = cells.assign(SE=cells.SE + [f" ({chr(ord('a') + number)})" for number in letters])
+    shown = marked.drop(columns=["Outcome", "Model", "Kind of error"])
+    shown = shown.rename(columns={"Bootstrap SE": "Boot. SE", "Simultaneous band": "Band"})
 
     def line(texts: Any) -> str:
         return " & ".join(map(_as_latex, texts)) + r" \\"
 
+    def heading(text: str, font: str) -> str:
+        return rf"\multicolumn{{{shown.shape[1]}}}{{l}}{{\{font}{{{_as_latex(text)}}}}} \\*"
+
+    body = []
+    for outcome, own in cells.groupby("Outcome", sort=False):
+        body += [r"\addlinespace", heading(outcome, "textbf")]
+        for model, rows in own.groupby("Model", sort=False):
+            body += [heading(model, "textit"), *map(line, shown.loc[rows.index].to_numpy())]
     return "\n".join(
         [
-            r"{\scriptsize\setlength{\tabcolsep}{3pt}",
-            rf"\begin{{longtable}}{{lll{'r' * (cells.shape[1] - 3)}}}",
+            r"{\scriptsize\setlength{\tabcolsep}{2.5pt}",
+            rf"\begin{{longtable}}{{l{'r' * (shown.shape[1] - 1)}}}",
             rf"\caption{{{title}}} \\ \toprule",
-            line(cells.columns) + r" \midrule \endhead",
-            *map(line, cells.to_numpy()),
+            line(shown.columns) + r" \midrule \endhead",
+            *body,
             r"\bottomrule \end{longtable}",
             rf"\noindent {_as_latex(note)}\par}}",
             "",

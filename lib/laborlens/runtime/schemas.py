@@ -188,7 +188,7 @@ SCHEMAS = {
             *_columns(_TEXT, "code", "title"),
             pa.field("exposure", _REAL),
             pa.field("exposed", pa.bool_()),
-            *_columns(_REAL, "p_stay", "p_move", "p_leave_work", "to_exposed", "destination_exposure"),
+            *_columns(_REAL, "p_stay", "p_move", "p_move_known", "p_leave_work", "to_exposed", "destination_exposure"),
             *_columns(_WHOLE, "records", "people", "moves", "exits"),
         ],
         "flows": [

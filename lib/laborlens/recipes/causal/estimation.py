@@ -31,7 +31,11 @@ def saved(
     )
     headline = table[(table.model == main) & table.outcome.isin(study.outcomes)]
     cautions = effects.cautions(analysis)
-    notes = [*notes, *(_in_words(table[table.outcome == outcome], main, are_shares) for outcome in headline.outcome)]
+    notes = [
+        *filter(None, [study.reading]),
+        *notes,
+        *(_in_words(table[table.outcome == outcome], main, are_shares) for outcome in headline.outcome),
+    ]
     notes += [f"No effect on {f'the {name} share' if are_shares else name}: {why}." for name, why in refused.items()]
     skipped = {name: next(iter(why.values())) for name, why in analysis.skipped.items() if name != main}
     notes += [
@@ -51,6 +55,7 @@ def saved(
         "skipped": skipped,
         "cautions": cautions,
         "by_sector": by_sector,
+        "reading": study.reading,
         "are_shares": are_shares,
         "level": analysis.level,
         "leads": analysis.leads,

@@ -32,10 +32,10 @@ _LABELS = {
     "covered_lag": "Share of the base mix of occupations that has a shift",
 }
 _OF_POSTINGS = {
-    "aife": "AI intensity of this half, 0 to 10",
-    "aife_lag": "AI intensity of this half, the year before",
-    "other": "AI intensity of the other half",
-    "other_lag": "AI intensity of the other half, the year before",
+    "aife": "Score of this half, 0 to 10",
+    "aife_lag": "Score of this half, the year before",
+    "other": "Score of the other half",
+    "other_lag": "Score of the other half, the year before",
     **{task: f"Share of this half's postings that is {task}" for task in ("routine", "complex", "creative")},
     "routine_non_ai": "Routine share of this half's postings that score under 5",
     "routine_postings": "Routine postings in this half",
@@ -44,7 +44,7 @@ _OF_POSTINGS = {
 
 def stage(estimated: Stage, trials: Sequence[Stage], redrawn: list[str]) -> Stage:
     drawn = {trial.key: trial for trial in trials}
-    return Stage("tables", 1, present, {"estimated": estimated, "trials": drawn, "redrawn": redrawn if trials else []})
+    return Stage("tables", 2, present, {"estimated": estimated, "trials": drawn, "redrawn": redrawn if trials else []})
 
 
 def present(work: Workspace, estimated: Output, trials: dict[str, Output], redrawn: list[str]) -> Summary:
@@ -99,10 +99,10 @@ def _note(facts: dict[str, Any]) -> str:
         f"Regressions have firm and {effects} effects. N counts firm-years. Intervals are at {100 * facts['level']:g}%."
     )
     units = (
-        " Figures are percentage points of a firm's postings, per point of AI intensity or, around adoption, per"
+        " Figures are percentage points of a firm's postings, per point of the score or, around adoption, per"
         " crossing of the threshold. They are about shares of postings, not about jobs lost."
     )
-    return note + units if facts["are_shares"] else note
+    return note + units if facts["are_shares"] else f"{note} {facts['reading']}"
 
 
 def _listed(names: list[str]) -> str:

@@ -66,14 +66,13 @@ def read_series(
         notes.append(
             f"{last - series.step} has {before:,} firms. To forecast from it, set origin={last - series.step}."
         )
-    if "share" in rows:
-        notes.append(
-            f"The effect on {names['share']} is by firm and year effects. If it and {names['target']} are means over "
-            "the same postings, that estimate is biased. The pipeline's is not."
-        )
+    caution = (
+        f"The effect on {names.get('share')} is by firm and year effects. If it and {names['target']} are means over "
+        "the same postings, that estimate is biased. The pipeline's is not."
+    ) * ("share" in rows)
     line = f"{names['target']} of {len(sieve.rows):,} firms in {last}, with {len(chosen) - 1} earlier origins"
-    about = {"target": names["target"], "share": names.get("share"), "estimator": "fixed_effects"}
-    return Summary(line, [ledger, sieve.ledger()], facts | about, notes)
+    about = {"target": names["target"], "share": names.get("share"), "estimator": "fixed_effects", "caution": caution}
+    return Summary(line, [ledger, sieve.ledger()], facts | about, [*notes, *filter(None, [caution])])
 
 
 def _effect(series: Series, origin: int) -> dict[str, Any]:

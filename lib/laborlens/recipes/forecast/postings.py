@@ -87,5 +87,5 @@ def build_series(
     sieve.drop(sieve.rows.isna(), f"no posting in {origins[-1]}")
     sieve.drop(sieve.rows < least.forecast, f"too few postings in {origins[-1]}")
     line = f"{len(sieve.rows):,} firms in {origins[-1]}, and what was known at {len(origins) - 1} earlier origins"
-    about = {"target": "AI intensity", "share": "routine share", "estimator": estimator}
+    about = {"target": "AI intensity", "share": "routine share", "estimator": estimator, "caution": ""}
     return Summary(line, [sieve.ledger()], facts | about)

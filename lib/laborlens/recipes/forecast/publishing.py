@@ -4,7 +4,7 @@ import pandas as pd
 
 from laborlens.forecast import warnings
 from laborlens.recipes.forecast import stored
-from laborlens.runtime.ledger import Sieve
+from laborlens.runtime.ledger import Ledger
 from laborlens.runtime.output import Output
 from laborlens.runtime.schemas import PUBLISHED, SCHEMAS
 from laborlens.runtime.stage import Summary
@@ -29,15 +29,20 @@ def publish(work: Workspace, series: Output, windows: dict[str, Output], level: 
     work.publish("importance")
     forecasts, latest = work.frame("forecasts"), [horizon for horizon in horizons if horizon["origin"] == last]
     made = [horizon for horizon in latest if not horizon["refused"]]
-    sieve = Sieve(known.rows.firm_id[(known.rows.year == last) & known.rows.value.notna()], "firms")
-    is_forecast = sieve.rows.isin(forecasts.firm_id[forecasts.origin == last])
-    sieve.drop(~is_forecast, "columns.known has no later value" if made else "no horizon is supported")
-    notes = [_in_words(horizon) for horizon in latest]
-    years = ", ".join(str(horizon["year"]) for horizon in made)
+    now, present = forecasts[forecasts.origin == last], int(known.rows.value[known.rows.year == last].count())
+    ledgers = []
+    for horizon in latest:
+        count = int((now.horizon == horizon["horizon"]).sum())
+        reason = "the horizon is refused" if horizon["refused"] else "columns.known has no value for it"
+        ledgers.append(Ledger(f"firms, for {horizon['year']}", present, count, {reason: present - count}))
+    notes = [_in_words(horizon, ledger) for horizon, ledger in zip(latest, ledgers, strict=True)]
+    if not known.bounds and known.rows.value.min() >= 0 and (now.low < 0).any():
+        notes.append("No value is negative, but some intervals are. Forecast its log, or set bounds=[0,MOST].")
+    years, firms = ", ".join(str(horizon["year"]) for horizon in made), now.firm_id.nunique()
     return Summary(
-        f"{len(sieve.rows):,} firms, for {years}, with {level:.0%} intervals" if made else "none",
-        [sieve.ledger()],
-        {"origin": last, "level": level, "firms": len(sieve.rows), "horizons": horizons, "latest": latest},
+        f"{firms:,} firms, for {years}, with {level:.0%} intervals" if made else "none",
+        ledgers,
+        {"origin": last, "level": level, "firms": firms, "horizons": horizons, "latest": latest},
         notes,
     )
 
@@ -65,9 +70,13 @@ def warn(work: Workspace, series: Output, forecast: Output, points: float) -> Su
     work.publish("warnings")
     effect = effects.get(str(last))
     withheld = warnings.obstacle(effect) if effect else series.facts["refused"][str(last)]
-    withheld = withheld or ("no forecast could be made" if latest.empty else None)
+    everyone, judged = forecast.facts["firms"], latest.firm_id.nunique()
+    if not (withheld or judged):
+        withheld = f"no firm has a share in {last}" if everyone else "no forecast could be made"
     likely = flagged[flagged.flag == "likely"].firm_id.nunique()
     counts = {
+        "firms": judged,
+        "until": latest.hiring_year.max(),
         "likely": likely,
         "possible": flagged.firm_id.nunique() - likely,
         "expected": latest[latest.change < -points].firm_id.nunique(),
@@ -78,11 +87,13 @@ def warn(work: Workspace, series: Output, forecast: Output, points: float) -> Su
         return Summary(f"none: {withheld}", facts=facts, notes=[rising] * bool(len(risers)))
     fall = f"a fall of over {points:g} points in the {series.facts['share']}"
     line = f"{fall} is likely at {likely:,} firms and possible at {counts['possible']:,} more"
-    return Summary(f"{line}; it is the central forecast at {counts['expected']:,}", facts=facts)
+    ledger = Ledger("firms", everyone, judged, {f"no share in {last}": everyone - judged})
+    return Summary(f"{line}, of {judged:,}; it is the central forecast at {counts['expected']:,}", [ledger], facts)
 
 
-def _in_words(horizon: dict) -> str:
+def _in_words(horizon: dict, ledger: Ledger) -> str:
     if horizon["refused"]:
         return f"No forecast of {horizon['year']}: {horizon['refused']}."
     unbounded = " Its intervals span every possible value: too few recent errors to calibrate on."
-    return f"For {horizon['year']}, validation chose {horizon['chosen']}.{unbounded * horizon['unbounded']}"
+    lost = "".join(f" {count:,} firms get none: {reason}." for reason, count in ledger.dropped.items())
+    return f"For {horizon['year']}, validation chose {horizon['chosen']}.{unbounded * horizon['unbounded']}{lost}"

@@ -132,14 +132,17 @@ def tabulate(work: Workspace, carry: Output, moves: Output, panel: Output, share
     work.publish("flows")
     overall = found.overall()
     notes = [_in_words(row) for row in overall]
-    notes.append(f"A prediction from past moves in {', '.join(moves.facts['surveys'])}, not the effect of AI on them.")
-    line = f"where workers go from {int(found.occupations.exposed.sum()):,} exposed occupations, and from the others"
-    return Summary(line, facts={"withheld": None, "overall": overall, "exposed": share}, notes=notes)
+    notes.append(f"A prediction from past moves in {', '.join(moves.facts['surveys'])}, not a causal claim.")
+    counts = {"exposed": int(found.occupations.exposed.sum()), "known": int(found.occupations.exposed.count())}
+    line = (
+        f"where workers go from {counts['exposed']:,} exposed occupations of {counts['known']:,}, and from the others"
+    )
+    return Summary(line, facts={"withheld": None, "overall": overall} | counts, notes=notes)
 
 
 def _in_words(row: dict[str, Any]) -> str:
     leaving = f", {row['p_leave_work']:.1%} leave work" if np.isfinite(row["p_leave_work"]) else ""
     return (
         f"From {'exposed' if row['exposed'] else 'other'} occupations: {row['p_stay']:.1%} stay{leaving}; "
-        f"{row['to_exposed']:.1%} of moves lead to an exposed one"
+        f"{row['to_exposed']:.1%} of moves to one with a known exposure lead to an exposed one"
     )

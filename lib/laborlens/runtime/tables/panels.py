@@ -25,7 +25,8 @@ def read_panel(
 ) -> Sieve:
     """The columns that `names` has by role, with unit and time as firm_id and year, and `where`.
 
-    Those not among the `texts` are numbers. Of Stata's labelled values, the `labelled` roles take the label.
+    Those not among the `texts` are numbers. Of Stata's labelled values, the `labelled` roles take the label, and
+    the unit and the treatment keep theirs in `label:ROLE`.
     """
     tables = [
         read_frame(file, own, options, coded=set(names) - set(labelled))
@@ -37,13 +38,16 @@ def read_panel(
             cells[role] = cells[role].str[:4]
 
     def column(role: str) -> pd.Series:
+        if role in texts and cells[role].dropna().str.fullmatch("[A-Z]{2}").all():  # NA is then Namibia
+            return cells[role]
         if role in texts:
             return without_missing(cells[role]).str.normalize("NFKC")
         values = numbers(cells, role, names[role])
         return values.where(np.isfinite(values))  # such as the log of 0
 
     rows = pd.DataFrame({role: column(role) for role in names}).rename(columns={"unit": "firm_id", "time": "year"})
-    sieve = Sieve(rows.assign(where=cells["where"]), "rows")
+    labels = {f"label:{role}": cells[f"{role}_alias"] for role in ("unit", "treatment") if f"{role}_alias" in cells}
+    sieve = Sieve(rows.assign(where=cells["where"], **labels), "rows")
     sieve.drop(sieve.rows.firm_id.isna() | sieve.rows.year.isna(), "no unit or time")
     return sieve
 
