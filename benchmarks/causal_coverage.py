@@ -1,6 +1,6 @@
 """How often the default estimators' 95% intervals hold the truth, over simulated economies of 240 firms.
 
-python benchmarks/causal_coverage.py [FIRST_SEED LAST_SEED]
+python benchmarks/causal_coverage.py [FIRST_SEED LAST_SEED [SCENARIO]]
 
 The truth of an event study is its mean, over the seeds, on the outcome's part that the true intensity causes.
 """
@@ -64,8 +64,8 @@ def summary(rows: pd.DataFrame, effect: float) -> pd.DataFrame:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    first_seed, last_seed = map(int, sys.argv[1:] or (0, 999))
-    for name, given in SCENARIOS.items():
-        settings = EconomySettings(**given)
+    first_seed, last_seed = map(int, sys.argv[1:3] or (0, 999))
+    for name in sys.argv[3:] or SCENARIOS:
+        settings = EconomySettings(**SCENARIOS[name])
         found = pd.concat(estimates(seed, settings) for seed in range(first_seed, last_seed + 1))
         print(name, summary(found, settings.effect).to_string(), sep="\n", flush=True)

@@ -18,7 +18,19 @@ if TYPE_CHECKING:
 __all__ = ["UserError", "load_coder", "open_run", "run"]
 __version__ = "0.1.0.dev0"
 
-JOBS = ("demo", "ingest", "measure", "pipeline", "causal", "forecast", "code", "careers", "sweep", "reallocate")
+JOBS = (
+    "demo",
+    "ingest",
+    "measure",
+    "pipeline",
+    "evaluate",
+    "causal",
+    "forecast",
+    "code",
+    "careers",
+    "sweep",
+    "reallocate",
+)
 
 
 def run(

@@ -11,7 +11,7 @@ from laborlens.aife.settings import TeacherSettings
 from laborlens.aife.teacher import ask_all
 from laborlens.runtime.errors import UserError
 
-GOOD = {"evidence": "SQL", "aife": 2.5, "task": "complex"}
+GOOD = {"evidence": "SQL", "score": 2.5, "task": "complex"}
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def ask(tmp_path):
     def call(server, texts, **settings):
         teacher = TeacherSettings(**{"url": server.url, "model": "teacher"} | settings)
         messages = [rubric.message(title="", text=str(text)) for text in texts]
-        return ask_all(rubric.RATE_POSTING, messages, teacher, UPath(tmp_path), lambda progress: None)
+        return ask_all(rubric.OURS.question, messages, teacher, UPath(tmp_path), lambda progress: None)
 
     return call
 
@@ -27,12 +27,12 @@ def ask(tmp_path):
 def test_answers_come_in_order_with_bounded_concurrency(ask):
     def reply(message):
         time.sleep(0.05 - 0.004 * int(message["text"]))
-        return GOOD | {"aife": int(message["text"])}
+        return GOOD | {"score": int(message["text"])}
 
     with scripted.teacher(reply) as server:
         answers = ask(server, range(11), concurrency=3)
 
-    assert [rating.aife for rating in answers.values] == list(range(11))
+    assert [rating.score for rating in answers.values] == list(range(11))
     assert 1 < server.busiest <= 3
 
 
@@ -43,8 +43,8 @@ def test_the_request_asks_for_structured_output_and_keeps_the_posting_as_data(as
 
     [request] = server.requests
     assert request["temperature"] == 0
-    assert request["response_format"]["json_schema"]["schema"]["required"] == ["evidence", "aife", "task"]
-    assert request["messages"][0]["content"] == rubric.RATE_POSTING.prompt
+    assert request["response_format"]["json_schema"]["schema"]["required"] == ["evidence", "score", "task"]
+    assert request["messages"][0]["content"] == rubric.OURS.question.prompt
     assert json.loads(request["messages"][1]["content"])["text"] == hostile
 
 
@@ -60,12 +60,12 @@ def test_nothing_is_paid_for_twice(ask):
 def test_it_backs_off_on_429_and_5xx(ask):
     statuses = [429, 503, 500]
     with scripted.teacher(lambda message: statuses.pop() if statuses else GOOD) as server:
-        assert ask(server, "a").values[0].aife == 2.5
+        assert ask(server, "a").values[0].score == 2.5
     assert len(server.requests) == 4
 
 
 def test_an_unusable_reply_is_counted_and_never_becomes_a_score(ask):
-    replies = [GOOD, "7", '{"aife": 3', GOOD | {"aife": 11}, GOOD | {"aife": "3"}, GOOD | {"task": "hard"}, "", 400]
+    replies = [GOOD, "7", '{"score": 3', GOOD | {"score": 11}, GOOD | {"score": "3"}, GOOD | {"task": "hard"}, "", 400]
     with scripted.teacher(lambda message: replies[int(message["text"])]) as server:
         answers = ask(server, range(8))
 

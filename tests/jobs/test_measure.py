@@ -20,12 +20,12 @@ def test_an_endpoint_labels_a_sample_that_holds_no_gold_posting(files, small_dem
     labels, gold = pd.read_csv(files / "generator-labels.csv").head(200), pd.read_csv(files / "gold.csv")
     reposts = gold.assign(text=gold.text + " Still open.")
     pd.concat([labels, gold, reposts]).assign(year=2024).to_csv(tmp_path / "postings.csv", index=False)
-    truth = labels.set_index("text")
+    truth = pd.concat([labels, gold]).set_index("text")
 
     def reply(message):
         if message["text"] == labels.text[0]:
             return "I cannot say."
-        return {"evidence": "", "aife": truth.aife[message["text"]], "task": truth.task[message["text"]]}
+        return {"evidence": "", "score": truth.aife[message["text"]], "task": truth.task[message["text"]]}
 
     with scripted.teacher(reply) as server:
         teacher = {
@@ -47,7 +47,9 @@ def test_an_endpoint_labels_a_sample_that_holds_no_gold_posting(files, small_dem
         assert not server.requests and "m would rate up to 5,000 postings" in quote and "about $" in quote
         run = laborlens.run("measure", "cpu", **settings)
 
-    asked = {json.loads(request["messages"][1]["content"])["text"] for request in server.requests}
+    asked = [json.loads(request["messages"][1]["content"])["text"] for request in server.requests]
+    vetted, asked = set(asked[: len(gold)]), set(asked[len(gold) :])
+    assert vetted == set(gold.text)
     assert asked <= set(labels.text) and len(asked) > 190
     assert set(run["labels"].text) == asked - {labels.text[0]}
     assert len(run["scores"]) == 400

@@ -1,8 +1,11 @@
 import pandas as pd
 import pytest
+from sklearn.metrics import pair_confusion_matrix
 
+from laborlens.postings import merges
 from laborlens.postings.employers import match
 from laborlens.postings.settings import EmployerSettings
+from laborlens.runtime.errors import UserError
 
 
 def firms(postings, **settings):
@@ -75,3 +78,43 @@ def test_the_users_own_ids_are_taken_as_they_are():
 
 def test_the_user_can_name_more_placeholders():
     assert firms({"JOB BOARD Ltd": 9, "Acme": 1}, unknown=["Job Board"]).isna().tolist() == [True, False]
+
+
+def test_aliases_merge_split_and_hide(file):
+    counts = {
+        "Meta": 9,
+        "Facebook": 5,
+        "FB": 1,
+        "Acme Inc": 8,
+        "Acme GmbH": 3,
+        "ACME": 2,
+        "Bolt": 4,
+        "BOLT": 1,
+        "Jobs": 1,
+    }
+    matched = match(pd.DataFrame({"employer": list(counts), "postings": list(counts.values())}), EmployerSettings())
+    unchanged = merges.listed(matched).to_csv(index=False)
+    rows = "employer;firm\nFB;Facebook\nFacebook;Meta\nAcme GmbH;Acme GmbH\nBolt;Bolt Europe\nJobs;\n"
+
+    found = merges.overridden(matched, merges.read_aliases(file("aliases.csv", rows))).set_index("employer")
+    assert found.firm[list(counts)].fillna("").tolist() == [
+        *["Meta"] * 3,
+        "Acme Inc",
+        "Acme GmbH",
+        "Acme Inc",
+        "Bolt Europe",
+        "BOLT",
+        "",
+    ]
+    assert found.groupby("firm").firm_id.nunique().eq(1).all() and found.firm_id.nunique() == 5
+    assert merges.overridden(matched, merges.read_aliases(file("merges.csv", unchanged))).equals(matched)
+    with pytest.raises(UserError, match="goes in a circle"):
+        merges.overridden(matched, {"Meta": "FB", "FB": "Meta"})
+
+
+def test_pairwise_precision_and_recall_agree_with_scikit_learn():
+    found, true = pd.Series(list("aaabbcdd")), pd.Series(list("xxyyyyzz"))
+    (_, wrong), (missed, right) = pair_confusion_matrix(true, found)
+
+    figures = merges.pairwise(found, true)
+    assert (figures["precision"], figures["recall"]) == (right / (right + wrong), right / (right + missed))

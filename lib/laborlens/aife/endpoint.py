@@ -1,7 +1,8 @@
 """An OpenAI-compatible endpoint whose every reply is stored, so that nothing is paid for twice."""
 
 import os
-from dataclasses import asdict, dataclass
+import time
+from dataclasses import asdict, dataclass, replace
 
 import openai
 from upath import UPath
@@ -24,6 +25,7 @@ class Reply:
     output_tokens: int
     # The endpoint's reason, if it would not take the request.
     refusal: str = ""
+    seconds: float = 0.0
 
 
 class Endpoint:
@@ -43,8 +45,9 @@ class Endpoint:
         return Reply(**storage.read_json(path)) if path.exists() else None
 
     def ask(self, message: str) -> Reply:
+        started = time.monotonic()
         try:
-            reply = self._complete(message)
+            reply = replace(self._complete(message), seconds=time.monotonic() - started)
         except openai.APIError as error:
             status = getattr(error, "status_code", None)
             reason = redacted(str(error).replace(self._key, "***") if self._key else str(error))[:200]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from laborlens.runtime.errors import UserError
@@ -11,40 +12,76 @@ from laborlens.runtime.schemas import SCORE_RANGE, TASKS
 from laborlens.runtime.sources import Source
 from laborlens.runtime.tables.cells import is_missing, to_number, to_text
 from laborlens.runtime.tables.columns import Columns
+from laborlens.runtime.tables.frames import numbers, without_missing
 from laborlens.runtime.tables.reader import header_of, peek, read_rows
 from laborlens.runtime.tables.rows import Reject
 from laborlens.runtime.tables.settings import ReadSettings
 
-_COLUMNS = Columns(
-    aliases={
-        "text": ["description", "job_description"],
-        "aife": ["aife_score", "score"],
-        "task": ["task_class", "class"],
-        "title": ["job_title"],
-        "employer": ["company", "company_name", "firm", "firm_id"],
-        "id": ["source_id", "posting_id"],
-    },
-    required=[["text"], ["aife"], ["task"]],
-)
-_FIELDS = ["id", "employer", "title", "text", "aife", "task"]
+# What an evaluation set may tell of its postings, for the groups and the corrected means.
+_TEXTS, _NUMBERS = ("language", "country", "region", "source"), ("year", "probability", "firm_postings")
+DESCRIBED = (*_TEXTS, *_NUMBERS)
+_ALIASES: dict[str, list[str]] = {
+    "text": ["description", "job_description"],
+    "aife": ["aife_score", "score"],
+    "task": ["task_class", "class"],
+    "title": ["job_title"],
+    "employer": ["company", "company_name", "firm", "firm_id"],
+    "id": ["source_id", "posting_id"],
+}
+_LABELS = Columns(_ALIASES | {name: [] for name in DESCRIBED}, required=[["text"], ["aife"], ["task"]])
+_SHEET = Columns(_ALIASES, required=[["id"], ["aife"], ["task"]])
 
 
 def read_labels(sources: Sequence[Source]) -> Sieve:
     """Rows that are not labelled yet are counted and left out. A wrong label stops the run."""
-    records = []
-    for source in sources:
-        _COLUMNS.check(header_of(peek(source, _COLUMNS, ReadSettings())), source.name)
-        for row in read_rows(source, _COLUMNS, ReadSettings()):
-            where = f"{source.name}, {row.place}"
-            if isinstance(row, Reject):
-                raise UserError(f"{where}: {row.explanation()}")
-            cells = {ours: row.cells[theirs] for ours, theirs in _COLUMNS.match(row.cells).items()}
-            texts = {name: to_text(cells.get(name)) for name in ("id", "employer", "title", "text")}
-            records.append(texts | {"aife": _score(cells.get("aife"), where), "task": _task(cells.get("task"), where)})
-    sieve = Sieve(pd.DataFrame(records, columns=_FIELDS, dtype=object).astype({"aife": float}), "labels")
+    sieve = Sieve(_read(sources, _LABELS), "labels")
     sieve.drop(sieve.rows.text.isna(), "no text")
     sieve.drop(sieve.rows.aife.isna() | sieve.rows.task.isna(), "not labelled")
     return sieve
+
+
+def described(labels: pd.DataFrame) -> pd.DataFrame:
+    """With the columns that describe the postings in their types."""
+    cells = labels[[*DESCRIBED, "where"]].astype("str")
+    rows = labels.assign(
+        **{name: without_missing(cells[name]) for name in _TEXTS}, **{name: numbers(cells, name) for name in _NUMBERS}
+    )
+    if len(bad := rows[(rows.probability <= 0) | (rows.probability > 1)]):
+        raise UserError(
+            f"{bad['where'].iloc[0]}: probability is {bad.probability.iloc[0]:g}. It must lie between 0 and 1."
+        )
+    return rows
+
+
+def read_sheet(source: Source, ids: pd.Index) -> pd.DataFrame:
+    """A coder's `aife` and `task` by id."""
+    rows = _read([source], _SHEET).dropna(subset=["aife", "task"], how="all")
+    rows["id"] = rows["id"].astype("str").str.capitalize()
+    for is_bad, fault in (
+        (~rows["id"].isin(ids), "is not of the drawn sample"),
+        (rows["id"].duplicated(), "comes twice"),
+    ):
+        if is_bad.any():
+            raise UserError(f"{rows['where'][is_bad].iloc[0]}: the id {str(rows['id'][is_bad].iloc[0])[:20]} {fault}.")
+    return rows.set_index("id")[["aife", "task"]].astype({"task": "str"})
+
+
+def _read(sources: Sequence[Source], columns: Columns) -> pd.DataFrame:
+    records = []
+    for source in sources:
+        columns.check(header_of(peek(source, columns, ReadSettings())), source.name)
+        for row in read_rows(source, columns, ReadSettings()):
+            where = f"{source.name}, {row.place}"
+            if isinstance(row, Reject):
+                raise UserError(f"{where}: {row.explanation()}")
+            cells = {ours: row.cells[theirs] for ours, theirs in columns.match(row.cells).items()}
+            labels = {"aife": _score(cells.get("aife"), where), "task": _task(cells.get("task"), where), "where": where}
+            records.append({name: to_text(cell) for name, cell in cells.items()} | labels)
+    return (
+        pd.DataFrame(records, columns=[*columns.aliases, "where"], dtype=object)
+        .replace({np.nan: None})
+        .astype({"aife": float})
+    )
 
 
 def _score(cell: Any, where: str) -> float | None:

@@ -23,14 +23,16 @@ class Scorer:
         self.token_limit = self._tokens.limit
 
     @torch.inference_mode()
-    def __call__(self, titles: Sequence[str | None], texts: Sequence[str]) -> dict[str, pa.Array]:
+    def __call__(
+        self, titles: Sequence[str | None], texts: Sequence[str], cut: int | None = None
+    ) -> dict[str, pa.Array]:
         """Columns of the raw_scores table, in the postings' order. Embeddings have unit length."""
-        sequences, lengths = self._tokens.encode(titles, texts)
+        sequences, lengths = self._tokens.encode(titles, texts, cut)
         width = self._model.encoder.config.hidden_size
         raw = torch.empty(len(texts), device=self._device)
         probabilities = torch.empty(len(texts), len(TASKS), device=self._device)
         embeddings = torch.empty(len(texts), width, device=self._device, dtype=torch.float16)
-        for indices in by_token_budget(np.minimum(lengths, self.token_limit), self._token_budget):
+        for indices in by_token_budget(np.array(list(map(len, sequences)), np.int64), self._token_budget):
             batch = self._tokens.batch([sequences[index] for index in indices])
             scores, logits, pooled = self._model(**{name: tensor.to(self._device) for name, tensor in batch.items()})
             raw[indices] = scores

@@ -42,6 +42,15 @@ class TeacherSettings(Settings):
         return self.usd_per_million_input is not None and self.usd_per_million_output is not None
 
 
+class Thresholds(Settings):
+    """What a teacher must reach on the gold set. The first three are the paper's."""
+
+    accuracy: float = setting(0.92, "least share of task classes that the teacher gets right", ge=0, le=1)
+    r: float = setting(0.88, "least correlation of its scores with the gold ones", ge=-1, le=1)
+    mae: float = setting(0.95, "most mean absolute error", gt=0)
+    usable: float = setting(0.9, "least share of its replies that are usable", ge=0, le=1)
+
+
 class StudentSettings(Settings):
     # The pinned model is fingerprinted in place of these three.
     path: str | None = resource(None, "reuse a trained student: its run folder or model folder")

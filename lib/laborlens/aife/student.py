@@ -55,17 +55,19 @@ class Tokens:
         self.limit = getattr(config, "max_position_embeddings", self.tokenizer.model_max_length) - reserved
         self._closing = int(self.tokenizer("")["input_ids"][-1:] != [])
 
-    def encode(self, titles: Sequence[str | None], texts: Sequence[str]) -> tuple[list[np.ndarray], np.ndarray]:
+    def encode(
+        self, titles: Sequence[str | None], texts: Sequence[str], cut: int | None = None
+    ) -> tuple[list[np.ndarray], np.ndarray]:
         """The ids, and each posting's length before any cut."""
-        sequences, lengths = [], []
+        sequences, lengths, limit = [], [], min(cut or self.limit, self.limit)
         for start in range(0, len(texts), 256):
             pairs = zip(titles[start : start + 256], texts[start : start + 256], strict=True)
             documents = [f"{title}\n{text}" if title else text for title, text in pairs]
             # A posting that spells out "[SEP]" means the letters.
             for ids in self.tokenizer(documents, split_special_tokens=True, verbose=False)["input_ids"]:
                 lengths.append(len(ids))
-                if len(ids) > self.limit:
-                    ids = ids[: self.limit - self._closing] + ids[len(ids) - self._closing :]
+                if len(ids) > limit:
+                    ids = ids[: limit - self._closing] + ids[len(ids) - self._closing :]
                 sequences.append(np.array(ids, dtype=np.int32))
         return sequences, np.array(lengths, dtype=np.int64)
 

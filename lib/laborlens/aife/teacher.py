@@ -28,6 +28,8 @@ class Answers:
     dropped: Counter[str] = field(default_factory=Counter)
     # What these replies cost, whether now or in an earlier run.
     usd: float = 0.0
+    # How long they took, added up as if asked one by one.
+    seconds: float = 0.0
     reused: int = 0
     refusals_in_a_row: int = 0
 
@@ -61,6 +63,7 @@ def ask_all(
         if request not in billed:  # identical messages share one request
             billed.add(request)
             answers.usd += cost(settings, reply.input_tokens, reply.output_tokens)
+        answers.seconds += reply.seconds
         _record(answers, reply, question, min(_TRIAL, len(messages)))
         show(f"{len(answers.values):,} of {len(messages):,} replies")
 

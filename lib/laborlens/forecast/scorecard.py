@@ -43,12 +43,6 @@ def coverage(checked: pd.DataFrame, splits: list[str]) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def thirds(sizes: pd.Series) -> pd.Series:
-    """Firms of one size stay together."""
-    places = (sizes > sizes.quantile(1 / 3)).astype(int) + (sizes > sizes.quantile(2 / 3))
-    return places.map({0: "1 small", 1: "2 medium", 2: "3 large"}).where(sizes.notna())
-
-
 def _compared(misses: pd.DataFrame) -> Iterator[dict[str, Any]]:
     firms = pd.factorize(misses.index.get_level_values("firm_id"))[0]
     for model in misses:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import ConfigDict
 
-from laborlens.runtime.settings import Settings, setting
+from laborlens.runtime.settings import Settings, resource, setting
 
 
 class ColumnSettings(Settings):
@@ -30,6 +30,8 @@ class EmployerSettings(Settings):
         "fuzzy", "fuzzy (rules and typos), rules, teacher, or exact for a column of firm ids"
     )
     unknown: list[str] = setting([], "[names,that] are no employer, such as a job board's own")
+    # The file's content is fingerprinted in place of its path.
+    aliases: str | None = resource(None, "table of employer and firm, which overrides the matching")
 
 
 class DedupeSettings(Settings):

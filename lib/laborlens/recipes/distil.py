@@ -12,7 +12,7 @@ from laborlens.aife import calibration, sampling
 from laborlens.aife.distributed import score_shards
 from laborlens.aife.settings import StudentSettings
 from laborlens.postings import similarity
-from laborlens.recipes import teach
+from laborlens.recipes import labelled, teach
 from laborlens.recipes.ingest import Plan
 from laborlens.recipes.settings import MeasureSettings
 from laborlens.runtime import models, storage
@@ -46,23 +46,44 @@ class SavedStudent:
 
 
 def plan(settings: MeasureSettings, ingested: Plan, pool: Pool) -> Plan:
-    gold = teach.find_gold(settings)
-    if settings.student.path:
-        stages = {"student": Stage("student", 1, reuse_student, {"saved": _find_student(settings.student.path)})}
+    gold = labelled.find(settings.gold, "gold")
+    test, student = teach.guard_test(settings, gold), settings.student
+    if student.path:
+        stages = {"student": Stage("student", 1, reuse_student, {"saved": _find_student(student.path)})}
+        if test:
+            cure = "Train it again with test= given."
+            seen, similar = labels_of(student.path).frame("labels"), settings.dedupe.repost_similarity
+            labelled.refuse_leaks(test, seen, "What student.path learnt from", similar, cure)
     else:
-        stages = teach.plan(settings, ingested, gold)
-        arguments = {
-            "teacher": stages["teacher"],
-            "encoder": models.pin(settings.student.model, settings.student.revision, "student.model"),
-            "settings": settings.student,
-            "precision": settings.precision,
-            "seed": settings.seed,
-            "device": Resource(settings.device),
-        }
-        needs = distributed.needs(settings.student.training.workers, settings.device)
-        stages["student"] = Stage("student", 1, train_student, arguments, needs)
+        stages = teach.plan(settings, ingested, gold, test)
+        stages["student"] = training(
+            "student", stages["teacher"], student.model, student.revision, "student.model", settings
+        )
     checking = {"student": stages["student"], "gold": gold, "precision": settings.precision, "pool": Resource(pool)}
     return stages | {"calibrate": Stage("calibrate", 1, calibrate, checking, pool.needs())}
+
+
+def training(
+    name: str, teacher: Stage | Output, model: str, revision: str | None, key: str, settings: MeasureSettings
+) -> Stage:
+    arguments: dict[str, object] = {
+        "teacher": teacher,
+        "encoder": models.pin(model, revision, key),
+        "settings": settings.student,
+    }
+    arguments |= {"precision": settings.precision, "seed": settings.seed, "device": Resource(settings.device)}
+    return Stage(
+        name, 1, train_student, arguments, distributed.needs(settings.student.training.workers, settings.device)
+    )
+
+
+def labels_of(path: str) -> Output:
+    if "labels" not in (run := RunFolder(path)):
+        raise UserError(
+            f"student.path={path} has no record of what the student learnt from, so it may have seen the evaluation "
+            "set. Give the out= folder of the run that trained it."
+        )
+    return run.holder("labels")
 
 
 def train_student(
@@ -109,17 +130,17 @@ def reuse_student(work: Workspace, saved: SavedStudent) -> Summary:
 
 
 def calibrate(work: Workspace, student: Output, gold: list[Source], precision: Precision, pool: Pool) -> Summary:
-    def labelled(name: str) -> pd.DataFrame:
-        return teach.clean_labels(gold).rows if name == "gold" else student.frame(name)
+    def checked(name: str) -> pd.DataFrame:
+        return labelled.clean_labels(gold).rows if name == "gold" else student.frame(name)
 
     def score(scorer: "Scorer", name: str) -> Shard:
-        labels = labelled(name)
+        labels = checked(name)
         columns = scorer(labels.title.fillna("").tolist(), labels.text.tolist())
         return Shard({"checks": pa.table(columns).drop_columns(["tokens", "embedding"])})
 
     names = ["held_out"] * ("held_out" in student.manifest["tables"]) + ["gold"] * bool(gold)
     score_shards(work, names, score, student.folder / "model", precision, pool)
-    sets = {name: labelled(name) for name in names}
+    sets = {name: checked(name) for name in names}
     raw = {name: Output(work.folder).shard("checks", name).to_pandas() for name in sets}
     # Before calibration, since afterwards the gold set would be judging its own fit.
     agreement = {
@@ -135,7 +156,7 @@ def calibrate(work: Workspace, student: Output, gold: list[Source], precision: P
         f"isotonic, on {len(sets['gold']):,} gold postings"
         if gold
         else "no gold set: scores stay on the teacher's scale",
-        [teach.clean_labels(gold).ledger()] if gold else [],
+        [labelled.clean_labels(gold).ledger()] if gold else [],
         {"knots": knots, "calibrated": bool(gold), "agreement": agreement},
         [_in_words(name, figures) for name, figures in agreement.items()],
     )
@@ -155,7 +176,11 @@ def _in_words(name: str, figures: dict[str, Any]) -> str:
 
 def _find_student(path: str) -> SavedStudent:
     run = RunFolder(path)
-    folders = [run.path, run.path / "model", *(output.folder / "model" for output in run.finished())]
+    folders = [
+        run.path,
+        run.path / "model",
+        *(output.folder / "model" for output in run.finished() if output.folder.name.startswith("student-")),
+    ]
     for folder in folders:
         if (folder / "student.json").exists() and (folder / "heads.safetensors").exists():
             return SavedStudent(folder)

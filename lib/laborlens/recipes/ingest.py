@@ -6,7 +6,7 @@ import pandas as pd
 
 from laborlens.aife import rubric
 from laborlens.aife.settings import TeacherSettings
-from laborlens.postings import distributed, employers, files
+from laborlens.postings import distributed, employers, files, merges
 from laborlens.postings.records import COVERED
 from laborlens.postings.settings import ColumnSettings, DedupeSettings, EmployerSettings
 from laborlens.recipes.settings import IngestSettings
@@ -27,7 +27,9 @@ def plan(settings: IngestSettings, required: Sequence[Sequence[str]] = (("text",
     for source in inputs:
         files.check(source, files.wanted_columns(settings.columns, required), settings.read)
     read = Stage("read", 1, read_files, {"inputs": inputs, "columns": settings.columns, "options": settings.read})
-    matching = {"read": read, "settings": settings.employers}
+    matching: dict[str, object] = {"read": read, "settings": settings.employers}
+    if aliases := find_aliases(settings):
+        matching["aliases"] = aliases
     if settings.employers.match == "teacher":
         asking = {**matching, "teacher": settings.teacher, "question": rubric.NAME_EMPLOYER}
         firms = Stage("firms", 1, ask_for_firms, asking, preview=quote_firms)
@@ -35,6 +37,13 @@ def plan(settings: IngestSettings, required: Sequence[Sequence[str]] = (("text",
         firms = Stage("firms", 1, match_firms, matching)
     dedupe = Stage("dedupe", 1, deduplicate, {"read": read, "firms": firms, "settings": settings.dedupe})
     return {"read": read, "firms": firms, "dedupe": dedupe}
+
+
+def find_aliases(settings: IngestSettings) -> Source | None:
+    if not settings.employers.aliases:
+        return None
+    merges.read_aliases(file := sources.find(settings.employers.aliases, "employers.aliases")[0])
+    return file
 
 
 def read_files(work: Workspace, inputs: list[Source], columns: ColumnSettings, options: ReadSettings) -> Summary:
@@ -59,12 +68,17 @@ def read_files(work: Workspace, inputs: list[Source], columns: ColumnSettings, o
     )
 
 
-def match_firms(work: Workspace, read: Output, settings: EmployerSettings) -> Summary:
-    return _save_firms(work, employers.match(_spellings(read), settings), usd=0.0)
+def match_firms(work: Workspace, read: Output, settings: EmployerSettings, aliases: Source | None = None) -> Summary:
+    return _save_firms(work, employers.match(_spellings(read), settings), aliases, usd=0.0)
 
 
 def ask_for_firms(
-    work: Workspace, read: Output, settings: EmployerSettings, teacher: TeacherSettings, question: rubric.Question
+    work: Workspace,
+    read: Output,
+    settings: EmployerSettings,
+    teacher: TeacherSettings,
+    question: rubric.Question,
+    aliases: Source | None = None,
 ) -> Summary:
     """Rules first, so that the teacher is asked once for each firm and not for each spelling."""
     from laborlens.aife.teacher import ask_all
@@ -76,7 +90,9 @@ def ask_for_firms(
     renamed = {row.employer: canonical[row.firm] for row in by_rules.itertuples() if row.firm in canonical}
     left = len(names) - len(canonical)
     notes = [f"{left:,} names got no usable reply or were over the cap, and are matched by rules."] if left else []
-    return _save_firms(work, employers.match(by_rules[["employer", "postings"]], settings, renamed), answers.usd, notes)
+    return _save_firms(
+        work, employers.match(by_rules[["employer", "postings"]], settings, renamed), aliases, answers.usd, notes
+    )
 
 
 def quote_firms(
@@ -85,6 +101,7 @@ def quote_firms(
     settings: EmployerSettings,
     teacher: TeacherSettings,
     question: rubric.Question,
+    aliases: Source | None = None,
 ) -> str:
     from laborlens.aife.teacher import quote
 
@@ -112,7 +129,13 @@ def _spellings(read: Output) -> pd.DataFrame:
     return read.frame("spellings").groupby("employer", as_index=False).postings.sum()
 
 
-def _save_firms(work: Workspace, matched: pd.DataFrame, usd: float, notes: Sequence[str] = ()) -> Summary:
+def _save_firms(
+    work: Workspace, matched: pd.DataFrame, aliases: Source | None, usd: float, notes: Sequence[str] = ()
+) -> Summary:
+    if aliases:
+        given = merges.read_aliases(aliases)
+        matched = merges.overridden(matched, given)
+        notes = [*notes, f"{matched.employer.isin(list(given)).sum():,} of the {len(given):,} aliases name a spelling."]
     work.write(employers=matched)
     unknown = matched[matched.firm_id.isna()]
     firms = matched.firm_id.nunique()

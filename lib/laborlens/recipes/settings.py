@@ -1,10 +1,11 @@
 """Each job's settings, composed of those of the subjects that it uses."""
 
-from typing import Any, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 from pydantic import field_validator, model_validator
 
-from laborlens.aife.settings import StudentSettings, TeacherSettings
+from laborlens.aife.evaluation.settings import BaselineSettings, ComparisonSettings, DrawSettings, TrueFirms
+from laborlens.aife.settings import StudentSettings, TeacherSettings, Thresholds
 from laborlens.careers.panel.settings import Covariates, SurveySettings
 from laborlens.careers.settings import (
     AnalysisSettings,
@@ -57,7 +58,12 @@ class IngestSettings(JobSettings):
 
 
 class MeasureSettings(IngestSettings):
-    gold: str | None = setting(None, "trusted labels (text, aife, task) to calibrate the scores on")
+    gold: str | None = setting(
+        None, "trusted labels (text, aife, task) to check the teacher and calibrate the scores on"
+    )
+    test: str | None = setting(None, "the evaluation set, which is kept from the teacher and the student")
+    rubric: str | None = setting(None, "file of the teacher's prompt; by default the frozen one, or ours on AI")
+    thresholds: Thresholds = Thresholds()
     device: Device = setting("gpu", "gpu or cpu; by default gpu where there is one")
     precision: Precision = setting("bf16", "bf16 or fp32, in training and scoring")
     whole_years: tuple[int, int] | None = setting(None, "[first,last] whole year; by default found from the dates")
@@ -65,6 +71,36 @@ class MeasureSettings(IngestSettings):
     student: StudentSettings = StudentSettings()
     occupations: coding.PostingCoderSettings = coding.PostingCoderSettings()
     scoring: ScoringSettings = ScoringSettings()
+
+
+class EvaluateSettings(MeasureSettings):
+    step: Literal["draw", "coders", "teacher", "compare", "employers"] = setting(
+        "compare", "draw, coders, teacher, compare or employers"
+    )
+    input: str | list[str] = setting([], "postings: to draw from, for corrected means, or for their employers")
+    firms: str | None = setting(None, "table of the firms' size, for the strata")
+    draw: DrawSettings = DrawSettings()
+    coders: Listed[str] = setting([], "[first,second]: the two filled sheets")
+    third: str | None = setting(None, "the third coder's filled sheet")
+    freeze: int | None = setting(None, "keep this version of the prompt for good", ge=1)
+    baselines: BaselineSettings = BaselineSettings()
+    comparison: ComparisonSettings = ComparisonSettings()
+    true_firms: TrueFirms = TrueFirms()
+
+    @model_validator(mode="after")
+    def _has_what_its_step_needs(self) -> Self:
+        needs = {
+            "draw": (self.input, "input=, the postings to draw from"),
+            "coders": (len(self.coders) == 2, "coders=[FIRST,SECOND], the two filled sheets"),
+            "teacher": (self.freeze or (self.gold and self.teacher.url), "gold=FILE, teacher.url and teacher.model"),
+            "compare": (self.test, "test=FILE, the evaluation set. Other steps: draw, coders, teacher, employers"),
+            "employers": (self.input or self.true_firms.file, "input=POSTINGS or true_firms.file=FILE"),
+        }
+        if not needs[self.step][0]:
+            raise ValueError(f"step={self.step} needs {needs[self.step][1]}.")
+        if self.baselines.zero_shot and not self.teacher.url:
+            raise ValueError("baselines.zero_shot needs teacher.url=URL and teacher.model=NAME.")
+        return self
 
 
 class AnalysisOfEffects(Settings):

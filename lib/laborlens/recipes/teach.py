@@ -1,80 +1,64 @@
 """Labels for the student: from a file, or from an endpoint that rates a sample."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laborlens.aife import calibration, rubric, sampling
-from laborlens.aife.labels import read_labels
+from laborlens.aife import rubric, sampling
 from laborlens.aife.settings import TeacherSettings
-from laborlens.postings import clean, similarity
-from laborlens.postings.employers import firm_id
-from laborlens.postings.names import name_words
+from laborlens.postings import similarity
+from laborlens.recipes import labelled, vetting
 from laborlens.recipes.ingest import Plan
+from laborlens.recipes.labelled import MIN_LABELS, clean_labels
 from laborlens.recipes.settings import MeasureSettings
-from laborlens.runtime import sources
 from laborlens.runtime.errors import UserError
-from laborlens.runtime.hashing import digest
-from laborlens.runtime.ledger import Ledger, Sieve
+from laborlens.runtime.ledger import Ledger
 from laborlens.runtime.output import Output
 from laborlens.runtime.shards import map_shards
 from laborlens.runtime.sources import Source
 from laborlens.runtime.stage import Stage, Summary
 from laborlens.runtime.workspace import Shard, Workspace
 
-MIN_LABELS = 20
 _GOLD_COPY = "a gold posting or its duplicate"
 _TYPICAL_CHARACTERS = 4000
 
 
-def find_gold(settings: MeasureSettings) -> list[Source]:
-    return _checked(settings.gold, "gold", calibration.MIN_GOLD) if settings.gold else []
+def guard_test(settings: MeasureSettings, gold: list[Source]) -> list[Source]:
+    """The evaluation set, once it is sure that the calibration set holds nothing of it."""
+    if (test := labelled.find(settings.test, "test")) and gold:
+        similar = settings.dedupe.repost_similarity
+        labelled.refuse_leaks(test, clean_labels(gold).rows, "gold=", similar, "Take them out of it.")
+    return test
 
 
-def plan(settings: MeasureSettings, ingested: Plan, gold: list[Source]) -> Plan:
-    teacher = settings.teacher
-    avoiding = {"gold": gold, "repost_similarity": settings.dedupe.repost_similarity}
+def plan(settings: MeasureSettings, ingested: Plan, gold: list[Source], test: list[Source]) -> Plan:
+    teacher, prompt = settings.teacher, rubric.find(settings.rubric, settings.out)
+    avoiding = {"gold": gold + test, "repost_similarity": settings.dedupe.repost_similarity}
     if teacher.labels:
-        labels = _checked(teacher.labels, "teacher.labels", MIN_LABELS)
+        labels = labelled.find(teacher.labels, "teacher.labels")
+        # The same text means that files were mixed up. An edited repost is left out and counted.
+        labelled.refuse_leaks(test, clean_labels(labels).rows, "teacher.labels", 1.0, "Take them out of it.")
         return {"teacher": Stage("teacher", 1, take_labels, {"files": labels, **avoiding})}
     if not teacher.url:
         raise UserError(
             "No teacher is set. Give teacher.labels=FILE, or teacher.url=URL and teacher.model=NAME, "
             "or a trained student as student.path=DIR."
         )
-    drawing = {
-        "dedupe": ingested["dedupe"],
-        "method": teacher.sample,
-        "size": teacher.max_postings,
-        "seed": settings.seed,
-    }
-    sample = Stage("sample", 1, draw_sample, drawing | avoiding)
-    asking = {"sample": sample, "firms": ingested["firms"], "settings": teacher, "question": rubric.RATE_POSTING}
-    return {"sample": sample, "teacher": Stage("teacher", 1, ask_teacher, asking, preview=quote_teacher)}
-
-
-def clean_labels(files: Sequence[Source]) -> Sieve:
-    """Labelled texts, cleaned as the postings are, so that the student trains on what it will score."""
-    sieve = read_labels(files)
-    rows = sieve.rows
-    texts = [clean.plain_text(text) for text in rows.text]
-    sieve.rows = rows[["aife", "task"]].assign(
-        posting_id=[digest(text) for text in texts],
-        firm_id=[firm_id(name_words(employer or "")) for employer in rows.employer],
-        title=[clean.one_line(title) for title in rows.title],
-        text=texts,
-    )
-    sieve.drop(sieve.rows.text == "", "no text")
-    return sieve
+    if not ingested:
+        raise UserError("The teacher needs postings to label. Give input=, or teacher.labels=FILE or student.path=DIR.")
+    stages = vetting.plan(gold, teacher, prompt, ingested["firms"], settings.thresholds) if gold else {}
+    drawing = {"dedupe": ingested["dedupe"], "method": teacher.sample, "size": teacher.max_postings}
+    stages["sample"] = Stage("sample", 1, draw_sample, drawing | avoiding | {"seed": settings.seed})
+    paid = {name: stage for name, stage in (ingested | stages).items() if name in ("firms", "vetting")}
+    asking = {"sample": stages["sample"], "paid": paid, "settings": teacher, "question": prompt.question}
+    return stages | {"teacher": Stage("teacher", 2, ask_teacher, asking, preview=quote_teacher)}
 
 
 def take_labels(work: Workspace, files: list[Source], gold: list[Source], repost_similarity: float) -> Summary:
     sieve = clean_labels(files)
     signed = similarity.signatures(sieve.rows.text)
-    sieve.drop(similarity.resembles_any(signed, _signatures(gold), repost_similarity), _GOLD_COPY)
+    sieve.drop(similarity.resembles_any(signed, labelled.signatures(gold), repost_similarity), _GOLD_COPY)
     names = ", ".join(file.name for file in files[:3])
     return _save_labels(work, sieve.rows, sieve.ledger(), f"labels from {names}", {"teacher": names})
 
@@ -82,7 +66,7 @@ def take_labels(work: Workspace, files: list[Source], gold: list[Source], repost
 def draw_sample(
     work: Workspace, dedupe: Output, method: str, size: int, seed: int, gold: list[Source], repost_similarity: float
 ) -> Summary:
-    gold_signatures = _signatures(gold)
+    gold_signatures = labelled.signatures(gold)
     total = dedupe.rows("postings")
     per_year = {int(year): postings for year, postings in dedupe.facts["per_year"].items()}
     per_year[sampling.UNDATED] = total - sum(per_year.values())
@@ -117,16 +101,14 @@ def draw_sample(
 
 
 def ask_teacher(
-    work: Workspace, sample: Output, firms: Output, settings: TeacherSettings, question: rubric.Question
+    work: Workspace, sample: Output, paid: dict[str, Output], settings: TeacherSettings, question: rubric.Question
 ) -> Summary:
     from laborlens.aife.teacher import ask_all
 
     postings = sample.frame("sample")
-    answers = ask_all(question, _messages(postings), settings, work.replies, work.show, spent=firms.facts["usd"])
-    usable = {row: rating for row, rating in enumerate(answers.values) if rating}
-    labels = postings.iloc[list(usable)].assign(
-        aife=[rating.aife for rating in usable.values()], task=[rating.task for rating in usable.values()]
-    )
+    spent = sum(stage.facts["usd"] for stage in paid.values())
+    answers = ask_all(question, rubric.messages(postings), settings, work.replies, work.show, spent)
+    labels = postings.join(rubric.ratings(answers.values)).dropna(subset="aife")
     price = f" for ${answers.usd:,.2f}" if settings.is_priced else ""
     return _save_labels(
         work,
@@ -138,36 +120,23 @@ def ask_teacher(
 
 
 def quote_teacher(
-    work: Workspace, sample: Output | None, firms: Output | None, settings: TeacherSettings, question: rubric.Question
+    work: Workspace,
+    sample: Output | None,
+    paid: dict[str, Output | None],
+    settings: TeacherSettings,
+    question: rubric.Question,
 ) -> str:
-    from laborlens.aife.endpoint import Endpoint
     from laborlens.aife.teacher import quote
 
     if sample:
-        endpoint = Endpoint(settings, question, work.replies)
-        new = [message for message in set(_messages(sample.frame("sample"))) if not endpoint.stored(message)]
-        asked = f"{len(new):,} postings with no stored reply: {quote(question, sum(map(len, new)), len(new), settings)}"
+        asked = labelled.quote(work, sample.frame("sample"), "postings", settings, question)
     else:
         size = settings.max_postings
         price = quote(question, size * _TYPICAL_CHARACTERS, size, settings)
-        asked = f"up to {size:,} postings. At {_TYPICAL_CHARACTERS:,} characters each: {price}"
-    return f"{settings.model} would rate {asked}. The prompt:\n\n{question.prompt}"
-
-
-def _checked(location: str, key: str, least: int) -> list[Source]:
-    files = sources.find(location, key)
-    if (usable := len(read_labels(files).rows)) < least:
-        raise UserError(f"{key}= holds {usable} labelled postings, and at least {least} are needed.")
-    return files
-
-
-def _signatures(gold: Sequence[Source]) -> np.ndarray:
-    return similarity.signatures(clean_labels(gold).rows.text)
-
-
-def _messages(postings: pd.DataFrame) -> list[str]:
-    titles = postings.title.fillna("")
-    return [rubric.message(title=title, text=text) for title, text in zip(titles, postings.text, strict=True)]
+        asked = (
+            f"{settings.model} would rate up to {size:,} postings. At {_TYPICAL_CHARACTERS:,} characters each: {price}."
+        )
+    return f"{asked} The prompt:\n\n{question.prompt}"
 
 
 def _save_labels(

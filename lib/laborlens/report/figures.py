@@ -30,7 +30,7 @@ _STYLE = {
 }
 
 
-def trends(yearly: pd.DataFrame, part_years: list[int]) -> bytes:
+def trends(yearly: pd.DataFrame, part_years: list[int], construct: str) -> bytes:
     """`yearly` is indexed by year. Part years are drawn hollow."""
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(9, 3.2), layout="constrained")
@@ -40,7 +40,10 @@ def trends(yearly: pd.DataFrame, part_years: list[int]) -> bytes:
         for task in TASKS:
             _line(shares, yearly[task], part_years, task, _COLOURS[task])
         shares.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        for axes, title in ((scores, "AI intensity, 0 to 10"), (shares, "Share of postings by task class")):
+        for axes, title in (
+            (scores, f"{construct[:1].upper()}{construct[1:]}, 0 to 10"),
+            (shares, "Share of postings by task class"),
+        ):
             axes.set(title=title, ylim=(0, None))
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
             axes.legend(loc="upper left", bbox_to_anchor=(0, -0.1), ncols=3)

@@ -37,7 +37,7 @@ def render(outputs: Mapping[str, Output]) -> dict[str, bytes]:
     if "index" in outputs:
         index, years = outputs["index"].frame("index"), facts["census"]["years"]
         yearly = descriptives.by_year(index, years)
-        pictures["trends"] = figures.trends(yearly, facts["census"]["part_years"])
+        pictures["trends"] = figures.trends(yearly, facts["census"]["part_years"], facts["series"]["target"])
         shown |= {"yearly": yearly.reset_index(), "trend": descriptives.summary(index, years)}
     if "effects" in outputs:
         effects = outputs["tables"].frame("effects")

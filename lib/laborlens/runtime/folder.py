@@ -20,7 +20,7 @@ _INTERNAL = {
     *("corpus", "tokens", "record_embeddings", "scored", "probes", "occupation_vectors"),
     *("inputs", "answers", "distinct_answers", "suggestions", "by_code", "asked_titles", "coded_titles"),
     *("firm_panel", "occupation_cells", "occupation_totals", "drawn_effects"),
-    *("series", "window_forecasts", "window_importance"),
+    *("gold_candidates", "guesses", "series", "window_forecasts", "window_importance"),
     *("exposure_sums", "carried_exposure", "expected_moves", "observed_moves"),
 }
 _EDITABLE = (".xlsx", ".csv", ".dta")

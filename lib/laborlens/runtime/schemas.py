@@ -49,6 +49,7 @@ _ASKED = [pa.field("origin", _TEXT), *_columns(pa.bool_(), "rare_age", "rare_yea
 _CODED = [*_columns(_TEXT, "code", "label"), pa.field("confidence", _REAL), pa.field("reason", _TEXT)]
 _OCCUPATION_SUM = [pa.field("code", _TEXT), pa.field("total", _REAL)]
 _REPLICATE = [pa.field("replicate", _WHOLE), *_columns(_TEXT, "model", "outcome", "term"), pa.field("estimate", _REAL)]
+_GUESS = [pa.field("method", _TEXT), pa.field("row", _WHOLE), pa.field("aife", _REAL), pa.field("task", _TEXT)]
 _WARNING = [
     *_FORECAST,
     pa.field("hiring_year", _WHOLE),
@@ -91,6 +92,62 @@ SCHEMAS = {
         "labels": _LABELS,
         "held_out": _LABELS,
         "checks": [pa.field("raw", pa.float32()), *_PROBABILITIES],
+        "gold_candidates": [
+            *_columns(_TEXT, "posting_id", "firm_id", "country", "duplicate_group", "shard"),
+            *_columns(_WHOLE, "year", "length", "firm_postings"),
+        ],
+        "gold_sample": [
+            *_columns(_TEXT, "id", "set", "posting_id", "source_id", "firm_id", "employer", "title", "text"),
+            *_columns(_TEXT, "country", "region", "size", "length"),
+            *_columns(_WHOLE, "year", "firm_postings"),
+            pa.field("probability", _REAL),
+        ],
+        "coder_agreement": [
+            pa.field("set", _TEXT),
+            pa.field("n", _WHOLE),
+            *_columns(_REAL, "icc", "kappa_high", "kappa_task"),
+        ],
+        "disagreements": [
+            pa.field("id", _TEXT),
+            *_columns(_REAL, "aife_1", "aife_2"),
+            *_columns(_TEXT, "task_1", "task_2", "title", "text"),
+        ],
+        "teacher_misses": [
+            pa.field("title", _TEXT),
+            *_columns(_REAL, "aife", "teacher_aife"),
+            *_columns(_TEXT, "task", "teacher_task", "evidence", "text"),
+        ],
+        "teacher_confusion": [pa.field("task", _TEXT), *_columns(_WHOLE, *TASKS)],
+        "prompts": [
+            pa.field("version", _WHOLE),
+            *_columns(_TEXT, "model", "made"),
+            *_columns(_WHOLE, "n", "usable"),
+            *_columns(_REAL, "accuracy", "r", "mae", "usd"),
+            pa.field("fails", _TEXT),
+        ],
+        "guesses": [*_GUESS, *_columns(_REAL, "seconds", "usd"), pa.field("is_local", pa.bool_())],
+        "evaluated": [*_GUESS, *_columns(_TEXT, "posting_id", "title", "gold_task"), pa.field("gold_aife", _REAL)],
+        "measure_metrics": [
+            *_columns(_TEXT, "method", "by", "group", "metric"),
+            pa.field("n", _WHOLE),
+            *_columns(_REAL, "value", "low", "high", "difference", "difference_low", "difference_high"),
+        ],
+        "method_costs": [pa.field("method", _TEXT), *_columns(_REAL, "hours_per_million", "usd_per_million")],
+        "corrected_means": [
+            *_columns(_TEXT, "over", "measure"),
+            *_columns(_WHOLE, "year", "gold"),
+            *_columns(_REAL, "plain", "corrected", "se", "low", "high"),
+        ],
+        "merges": [
+            *_columns(_TEXT, "employer", "firm"),
+            pa.field("postings", _WHOLE),
+            pa.field("by_rules", pa.bool_()),
+        ],
+        "matching": [
+            pa.field("method", _TEXT),
+            *_columns(_REAL, "precision", "recall"),
+            *_columns(_WHOLE, "pairs", "names"),
+        ],
         "raw_scores": [
             *_SCORED,
             pa.field("raw", pa.float32()),

@@ -15,7 +15,7 @@ from laborlens.aife.settings import StudentSettings
 from laborlens.causal import bootstrap, samples
 from laborlens.causal.settings import EffectSettings
 from laborlens.causal.study import Occupations
-from laborlens.recipes import distil, teach
+from laborlens.recipes import distil, labelled
 from laborlens.recipes.causal import replicates
 from laborlens.recipes.causal.postings import Coded
 from laborlens.recipes.ingest import Plan
@@ -47,7 +47,11 @@ class Bootstrap:
 
 
 def plan(settings: PipelineSettings, stages: Plan) -> Bootstrap:
-    wanted, gold, pool = settings.bootstrap, teach.find_gold(settings), Pool(settings.device, settings.scoring)
+    wanted, gold, pool = (
+        settings.bootstrap,
+        labelled.find(settings.gold, "gold"),
+        Pool(settings.device, settings.scoring),
+    )
     if not wanted.replicates:
         return Bootstrap([], [], [])
     used = {
@@ -82,7 +86,7 @@ def embed_labels(
     work: Workspace, student: Output, teacher: Output | None, gold: list[Source], precision: Precision, pool: Pool
 ) -> Summary:
     def score(scorer: "Scorer", name: str) -> Shard:
-        labels = teacher.frame("labels") if teacher and name == "labels" else teach.clean_labels(gold).rows
+        labels = teacher.frame("labels") if teacher and name == "labels" else labelled.clean_labels(gold).rows
         return Shard({"checks": pa.table(scorer(labels.title.fillna("").tolist(), labels.text.tolist()))})
 
     names = [name for name, given in (("labels", teacher), ("gold", gold)) if given]
@@ -103,7 +107,7 @@ def with_new_heads(
     labels = teacher.frame("labels") if teacher else None
     fitted = None if labels is None else heads.Heads(_split(embedded.shard("checks", "labels"))[1], labels)
     checked = _split(embedded.shard("checks", "gold")) if gold else None
-    truth = teach.clean_labels(gold).rows.aife.to_numpy() if gold else np.zeros(0)
+    truth = labelled.clean_labels(gold).rows.aife.to_numpy() if gold else np.zeros(0)
 
     def rescoring(number: int) -> Rescore:
         change = None
@@ -141,7 +145,7 @@ def with_new_student(
 
     def score(scorer: "Scorer", name: str) -> Shard:
         rows = (
-            teach.clean_labels(gold).rows
+            labelled.clean_labels(gold).rows
             if name == "gold"
             else dedupe.shard("postings", name, ["title", "text"]).to_pandas()
         )
@@ -154,7 +158,7 @@ def with_new_student(
     if gold:
         knots = _recalibrated(
             scored.shard("checks", "gold")["raw"].to_numpy(),
-            teach.clean_labels(gold).rows.aife.to_numpy(),
+            labelled.clean_labels(gold).rows.aife.to_numpy(),
             seed,
             number,
         )

@@ -28,18 +28,21 @@ _SHARD_POSTINGS = 50_000
 def plan(settings: PostingCoderSettings, dedupe: Stage, pool: Pool, seed: int) -> Plan:
     if not settings.is_wanted:
         return {}
-    coders.taxonomy_of(settings, _PREFIX)
-    if settings.coder:
-        stages = {"coder": coders.reused(settings.coder)}
-    else:
-        known = coders.learning(settings, prefix=_PREFIX)
-        stages = {"examples": known, "coder": coders.default("coder", known, settings, seed, _PREFIX)}
+    stages = plan_coder(settings, seed)
     stages["titles"] = Stage("titles", 1, gather_titles, {"dedupe": dedupe})
     coding = {"titles": stages["titles"], "coder": stages["coder"], "pool": Resource(pool)}
     stages["code-titles"] = Stage("code-titles", 1, code_titles, coding, pool.needs())
     assigning = {"dedupe": dedupe, "titles": stages["titles"], "coded": stages["code-titles"]}
     stages["occupations"] = Stage("occupations", 1, assign, assigning | {"least": settings.min_confidence})
     return stages
+
+
+def plan_coder(settings: PostingCoderSettings, seed: int) -> Plan:
+    coders.taxonomy_of(settings, _PREFIX)
+    if settings.coder:
+        return {"coder": coders.reused(settings.coder)}
+    known = coders.learning(settings, prefix=_PREFIX)
+    return {"examples": known, "coder": coders.default("coder", known, settings, seed, _PREFIX)}
 
 
 def gather_titles(work: Workspace, dedupe: Output) -> Summary:

@@ -5,6 +5,7 @@ import pandas as pd
 from laborlens.forecast import granger, scorecard
 from laborlens.forecast.warnings import skill
 from laborlens.recipes.forecast import stored
+from laborlens.runtime.groups import thirds
 from laborlens.runtime.output import Output
 from laborlens.runtime.schemas import PUBLISHED
 from laborlens.runtime.stage import Summary
@@ -48,4 +49,4 @@ def _groups(series: Output, origin: int) -> pd.DataFrame:
     known = rows.reindex(columns=["category:sector", "covariate:size"]).groupby(rows.firm_id).ffill()
     now = rows.reindex(columns=["firm_id", "postings"]).join(known)[rows.year == origin]
     size = now["covariate:size" if now["covariate:size"].notna().any() else "postings"]
-    return now[["firm_id"]].assign(origin=origin, sector=now["category:sector"], size=scorecard.thirds(size))
+    return now[["firm_id"]].assign(origin=origin, sector=now["category:sector"], size=thirds(size))

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from laborlens.aife import rubric
 from laborlens.causal import covariates, samples
 from laborlens.causal.settings import EffectSettings
 from laborlens.causal.study import Occupations, Unidentified
@@ -40,7 +41,14 @@ def plan(settings: PipelineSettings, earlier: Plan) -> Plan:
     joining = after("census", "index", "indicators", "firms", "student", "mix", least=least)
     files = FirmFiles.find(settings.firms, None)
     estimating = {"files": files, "estimator": settings.warnings.effect, "settings": settings.effects}
-    return stages | {"series": Stage("series", 1, build_series, joining | estimating)}
+    return stages | {
+        "series": Stage(
+            "series",
+            1,
+            build_series,
+            joining | estimating | {"construct": rubric.find(settings.rubric, settings.out).name},
+        )
+    }
 
 
 def build_series(
@@ -54,6 +62,7 @@ def build_series(
     least: MinPostings,
     files: FirmFiles,
     estimator: str,
+    construct: str,
     settings: EffectSettings,
 ) -> Summary:
     firm_years, halves, semantic = index.frame("index"), index.frame("halves"), indicators.frame("indicators")
@@ -87,5 +96,5 @@ def build_series(
     sieve.drop(sieve.rows.isna(), f"no posting in {origins[-1]}")
     sieve.drop(sieve.rows < least.forecast, f"too few postings in {origins[-1]}")
     line = f"{len(sieve.rows):,} firms in {origins[-1]}, and what was known at {len(origins) - 1} earlier origins"
-    about = {"target": "AI intensity", "share": "routine share", "estimator": estimator, "caution": ""}
+    about = {"target": construct, "share": "routine share", "estimator": estimator, "caution": ""}
     return Summary(line, [sieve.ledger()], facts | about)

@@ -1,0 +1,22 @@
+"""Prove the measure: draw and code gold sets, calibrate the prompt, compare baselines, check the employers."""
+
+import sys
+from typing import TYPE_CHECKING
+
+from laborlens.recipes.settings import EvaluateSettings
+from laborlens.runtime.job import Job
+
+if TYPE_CHECKING:
+    from laborlens.runtime.run import Run
+
+
+def work(run: "Run", settings: EvaluateSettings) -> None:
+    from laborlens.recipes.evaluation.job import run_evaluate
+
+    run_evaluate(run, settings)
+
+
+JOB = Job("evaluate", __doc__, EvaluateSettings, work)
+
+if __name__ == "__main__":
+    sys.exit(JOB.main(sys.argv[1:]))

@@ -1,0 +1,168 @@
+"""Gold sets: drawn, handed to two coders on blind sheets, and read back."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laborlens.aife import rubric
+from laborlens.aife.evaluation import coders, draw
+from laborlens.aife.evaluation.settings import DrawSettings
+from laborlens.aife.labels import read_sheet
+from laborlens.causal import covariates
+from laborlens.postings import similarity
+from laborlens.postings.countries import continent
+from laborlens.recipes import ingest
+from laborlens.recipes.causal.firms import FirmFiles
+from laborlens.recipes.causal.postings import firm_finder
+from laborlens.recipes.settings import EvaluateSettings
+from laborlens.runtime import sources, storage
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.export import export
+from laborlens.runtime.groups import thirds
+from laborlens.runtime.hashing import digest
+from laborlens.runtime.ledger import Ledger, Sieve
+from laborlens.runtime.output import Output
+from laborlens.runtime.schemas import SCHEMAS
+from laborlens.runtime.shards import map_shards
+from laborlens.runtime.sources import Source
+from laborlens.runtime.stage import Stage, Summary
+from laborlens.runtime.tables.frames import each
+from laborlens.runtime.workspace import Shard, Workspace
+
+if TYPE_CHECKING:
+    from laborlens.runtime.run import Run
+
+# A cell of Excel holds 32,767 characters, of which an emoji takes two.
+_SHOWN_CHARACTERS = 16_000
+_INSTRUCTIONS = """\
+Fill in `aife` (the score) and `task` for each row of your sheet, by yourself and by the rubric below.
+Leave `id` as it is. The rubric is written for a language model: pass over what it says of JSON and of "evidence".
+
+"""
+
+
+def run_draw(run: "Run", settings: EvaluateSettings) -> None:
+    stages = ingest.plan(settings, required=[["text"], ["employer"], ["posted", "year"]])
+    arguments = {"dedupe": stages["dedupe"], "firms": stages["firms"], "files": FirmFiles.find(settings.firms, None)}
+    arguments |= {"sizes": settings.draw, "similar": settings.dedupe.repost_similarity, "seed": settings.seed}
+    drawn = Stage("draw", 1, draw_sets, arguments)
+    handing = {"drawn": drawn, "prompt": rubric.find(settings.rubric, settings.out), "seed": settings.seed}
+    run.execute([*stages.values(), drawn, Stage("sheets", 1, write_sheets, handing)])
+
+
+def run_coders(run: "Run", settings: EvaluateSettings) -> None:
+    if "gold_sample" not in run.folder:
+        raise UserError(f"out={settings.out} has no drawn sample. Give the folder of step=draw.")
+    locations = [*settings.coders, *filter(None, [settings.third])]
+    sheets = [sources.find(location, "coders")[0] for location in locations]
+    if sheets[0].identity() == sheets[1].identity() or locations[0] == locations[1]:
+        raise UserError("coders= names one sheet twice. Give each coder's own.")
+    run.execute([Stage("coders", 1, read_back, {"drawn": run.folder.holder("gold_sample"), "sheets": sheets})])
+
+
+def draw_sets(
+    work: Workspace, dedupe: Output, firms: Output, files: FirmFiles, sizes: DrawSettings, similar: float, seed: int
+) -> Summary:
+    def propose(shard: str) -> Shard:
+        postings = dedupe.shard(
+            "postings", shard, ["posting_id", "firm_id", "year", "country", "duplicate_group", "text"]
+        )
+        rows = postings.append_column("length", pc.utf8_length(postings["text"])).drop_columns("text").to_pandas()
+        return Shard({"gold_candidates": draw.one_of_each_firm_year(rows, seed).assign(shard=shard)})
+
+    map_shards(work, dedupe.shards("postings"), propose)
+    candidates = work.frame("gold_candidates")
+    if (wanted := sizes.calibration + sizes.evaluation) > len(candidates):
+        raise UserError(
+            f"draw.calibration and draw.evaluation ask for {wanted:,} postings, one to a firm-year, and there are "
+            f"{len(candidates):,} firm-years. Lower them."
+        )
+    if (described := files.table(firm_finder(firms))) is not None:
+        candidates = covariates.with_firms(candidates, described)
+    size = candidates.get("size", candidates.firm_postings)
+    strata = {"region": each(candidates.country, continent), "size": thirds(size), "length": thirds(candidates.length)}
+    candidates, rng = candidates.assign(**strata), np.random.default_rng(seed)
+    evaluation = draw.stratified(candidates, sizes.evaluation, rng)
+    others = candidates[~candidates.duplicate_group.isin(evaluation.duplicate_group)]
+    sets = {"evaluation": evaluation, "calibration": draw.stratified(others, sizes.calibration, rng)}
+    sieve = Sieve(_with_texts(pd.concat(rows.assign(set=name) for name, rows in sets.items()), dedupe), "gold postings")
+    signed, is_held_out = similarity.signatures(sieve.rows.text), (sieve.rows["set"] == "evaluation").to_numpy()
+    is_copy = similarity.resembles_any(signed, signed[is_held_out], similar) & ~is_held_out
+    sieve.drop(is_copy, "another firm's duplicate of an evaluation posting")
+    # Neither a number, which a spreadsheet would respell, nor a hint of the posting's set.
+    rows = sieve.rows.assign(id=["P" + digest(seed, posting, length=10) for posting in sieve.rows.posting_id])
+    work.write(gold_sample=rows[SCHEMAS["gold_sample"].names])
+    counts = rows["set"].value_counts()
+    line = f"{counts.get('calibration', 0):,} calibration and {counts['evaluation']:,} evaluation postings"
+    return Summary(f"{line}, from {len(candidates):,} firm-years", [sieve.ledger()])
+
+
+def write_sheets(work: Workspace, drawn: Output, prompt: rubric.Rubric, seed: int) -> Summary:
+    sample = drawn.frame("gold_sample")
+    for number in (1, 2):
+        _write_sheet(work, sample.sample(frac=1, random_state=np.random.default_rng([seed, number])), f"coder-{number}")
+    storage.write_bytes(work.results / "instructions.md", (_INSTRUCTIONS + prompt.text).encode())
+    notes = ["When both are filled in, run step=coders coders=[FIRST,SECOND] with the same out=."]
+    return Summary("coder-1.xlsx and coder-2.xlsx, with instructions.md", notes=notes)
+
+
+def read_back(work: Workspace, drawn: Output, sheets: list[Source]) -> Summary:
+    sample = drawn.frame("gold_sample").set_index("id")
+    first, second, *third = (read_sheet(sheet, sample.index) for sheet in sheets)
+    both = first.dropna().index.intersection(second.dropna().index)
+    if len(both) < 2:
+        raise UserError("The coders have not both labelled two postings. Fill in aife and task on each sheet.")
+    first, second = first.loc[both], second.loc[both]
+    rows = sample.loc[both]
+    sets = {"both": both} | {name: own.index for name, own in rows.groupby("set") if len(own) > 1}
+    table = pd.DataFrame(
+        [{"set": name} | coders.agreement(first.loc[ids], second.loc[ids]) for name, ids in sets.items()]
+    )
+    agreed = coders.consensus(first, second)
+    disputed = both[agreed.isna().any(axis=1)]
+    listed = first.join(second, lsuffix="_1", rsuffix="_2").join(rows[["title", "text"]]).loc[disputed]
+    work.write(coder_agreement=table, disagreements=listed.rename_axis("id").reset_index())
+    work.publish("coder_agreement")
+    work.publish("disagreements")
+    for decided in third:
+        agreed = agreed.fillna(decided)
+    notes = [f"{len(disputed):,} differ by over {coders.TOLERATED} points or in class."]
+    if len(pending := both[agreed.isna().any(axis=1)]):
+        # Gold sets without them would hold only the easy cases.
+        _write_sheet(work, rows.loc[disputed].rename_axis("id").reset_index(), "coder-3")
+        notes.append(f"{len(pending):,} await a third coder. Have coder-3.xlsx filled in, and add third=FILE.")
+    else:
+        for name, own in rows.join(agreed).rename_axis("id").reset_index().groupby("set"):
+            export(
+                [pa.Table.from_pandas(own.drop(columns="set"), preserve_index=False)], work.results / f"{name}.parquet"
+            )
+        notes.append("The gold sets are in results/: calibration.parquet for gold=, and evaluation.parquet for test=.")
+    figures = table.iloc[0]
+    return Summary(
+        f"{len(both):,} postings by both: ICC(2,1) {figures.icc:.2f}; kappa {figures.kappa_high:.2f} for a score of 5 "
+        f"or more, and {figures.kappa_task:.2f} for the class",
+        [Ledger("gold postings", len(sample), len(both), {"not labelled by both": len(sample) - len(both)})],
+        {"pending": len(pending)},
+        notes,
+    )
+
+
+def _with_texts(chosen: pd.DataFrame, dedupe: Output) -> pd.DataFrame:
+    parts = []
+    for shard, wanted in chosen.groupby("shard").posting_id:
+        postings = dedupe.shard("postings", shard, ["posting_id", "source_id", "employer", "title", "text"])
+        parts.append(postings.filter(pc.is_in(postings["posting_id"], pa.array(wanted, pa.string()))).to_pandas())
+    return chosen.merge(pd.concat(parts), on="posting_id")
+
+
+def _write_sheet(work: Workspace, rows: pd.DataFrame, name: str) -> None:
+    """Blind: it shows no set, employer, year, or anyone's label."""
+    shown = rows[["id", "title"]].assign(text=rows.text.str[:_SHOWN_CHARACTERS])
+    table = pa.Table.from_pandas(shown, preserve_index=False)
+    table = table.append_column("aife", pa.nulls(len(rows), pa.float64())).append_column(
+        "task", pa.nulls(len(rows), pa.string())
+    )
+    export([table], work.results / f"{name}.xlsx")
