@@ -74,8 +74,9 @@ def test_each_year_and_stratum_gets_its_share_with_one_posting_to_a_firm_year():
     drawn = draw.stratified(candidates, 301, np.random.default_rng(0))
 
     assert sorted(drawn.year.value_counts()) == [150, 151] and not drawn.duplicated(["firm_id", "year"]).any()
-    strata = [rows.groupby(["year", "region", "size"]).size() for rows in (drawn, candidates)]
-    assert (strata[0].sub(strata[1] / 4, fill_value=0).abs() < 1.2).all()
+    by_size = candidates.firm_postings / candidates.groupby("year").firm_postings.transform("sum")
+    due = (75 / 600 + 75 * by_size).groupby([candidates[name] for name in ("year", "region", "size")]).sum()
+    assert (drawn.groupby(["year", "region", "size"]).size().sub(due, fill_value=0).abs() < 1.2).all()
     thin = draw.stratified(
         candidates[(candidates.year == 2024) | (candidates.firm_id < 5)], 100, np.random.default_rng(0)
     )
@@ -107,5 +108,11 @@ def test_keywords_are_whole_words_and_capitals_keep_their_case():
     texts = ["", "ML", "ML and neural networks", "50 ml of HTML in Thailand", "Deep-Learning, LLMs"]
     rows = pd.DataFrame({"title": None, "text": texts})
 
+    chinese = baselines.keywords(rows.head(2).assign(aife=[0, 4]), "ML\n机器学习")
+    assert chinese(pd.DataFrame({"title": None, "text": ["熟悉机器学习算法", "熟悉ML算法", "会计"]})).aife.tolist() == [
+        4,
+        4,
+        0,
+    ]
     method = baselines.keywords(rows.head(3).assign(aife=[0, 4, 8]), baselines.our_keywords())
     assert method(rows).aife.tolist() == [0, 4, 8, 0, 8]

@@ -37,11 +37,11 @@ def filled(drawn, postings, number, change=lambda sheet: sheet):
 @pytest.fixture(scope="module")
 def gold(drawn, postings):
     def slips(sheet):
-        return sheet.assign(aife=(sheet.aife + (sheet.index < 3) * 2 * (1 - 2 * (sheet.aife > 5))), task=sheet.task)
+        return sheet.assign(aife=sheet.aife + (sheet.index < 3) * (2 - 4 * (sheet.aife > 5)), task=sheet.task.drop(9))
 
     coding = {"step": "coders", "coders": [filled(drawn, postings, 1), filled(drawn, postings, 2, slips)]}
     waiting = laborlens.run("evaluate", **coding, out=drawn.path)
-    assert len(waiting["disagreements"]) == 3 and not (waiting.results / "evaluation.parquet").exists()
+    assert len(waiting["disagreements"]) == 4 and not (waiting.results / "evaluation.parquet").exists()
     run = laborlens.run("evaluate", **coding, third=filled(drawn, postings, 3), out=drawn.path)
     return {"gold": run.results / "calibration.parquet", "test": run.results / "evaluation.parquet"}
 
@@ -94,20 +94,31 @@ def test_each_prompt_is_kept_with_its_figures_and_only_a_passing_one_is_frozen(g
         laborlens.run(
             "pipeline",
             input=postings[0],
-            rubric=run.results / "prompts/1.md",
+            rubric=run.path / "prompts/1.md",
             teacher={"labels": gold["gold"]},
             out=run.path,
         )
 
 
 def test_a_failing_teacher_stops_the_run_before_its_sample(drawn, gold, postings, small_demo):
-    settings = {"input": postings[0], "student.model": small_demo["student.model"], "out": drawn.path} | gold
+    settings = {
+        "input": postings[0],
+        "student.model": small_demo["student.model"],
+        "out": drawn.path,
+        "gold": gold["gold"],
+    }
     with (
         scripted.teacher(lambda message: rater(postings)(message) | {"score": 5}) as server,
         pytest.raises(UserError, match=r"The teacher fails on the gold set: r nan .*; mean absolute error"),
     ):
         laborlens.run("measure", "cpu", **settings, teacher={"url": server.url, "model": "bad"})
     assert len(server.requests) == 60
+
+
+def test_the_drawn_evaluation_set_is_walled_off_without_being_named(drawn, gold):
+    teacher = {"url": "http://127.0.0.1:1/v1", "model": "m"}
+    with pytest.raises(UserError, match="gold= holds 120 of the evaluation postings"):
+        laborlens.run("evaluate", step="teacher", gold=gold["test"], teacher=teacher, out=drawn.path, dry_run=True)
 
 
 def test_an_evaluation_posting_is_refused_in_training_and_in_calibration(gold, demo_run, tmp_path):

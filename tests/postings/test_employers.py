@@ -108,6 +108,8 @@ def test_aliases_merge_split_and_hide(file):
     ]
     assert found.groupby("firm").firm_id.nunique().eq(1).all() and found.firm_id.nunique() == 5
     assert merges.overridden(matched, merges.read_aliases(file("merges.csv", unchanged))).equals(matched)
+    edited = merges.overridden(matched, {"ACME": "Acme Inc", "Acme Inc": "Acme US"}).set_index("employer").firm
+    assert edited[["Acme Inc", "ACME", "Acme GmbH"]].tolist() == ["Acme US", "Acme GmbH", "Acme GmbH"]
     with pytest.raises(UserError, match="goes in a circle"):
         merges.overridden(matched, {"Meta": "FB", "FB": "Meta"})
 

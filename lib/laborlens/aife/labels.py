@@ -40,6 +40,11 @@ def read_labels(sources: Sequence[Source]) -> Sieve:
     return sieve
 
 
+def read_texts(sources: Sequence[Source]) -> pd.DataFrame:
+    """`text` and `where`, whether labelled or not."""
+    return _read(sources, Columns({"text": _ALIASES["text"]}, required=[["text"]])).dropna(subset="text")
+
+
 def described(labels: pd.DataFrame) -> pd.DataFrame:
     """With the columns that describe the postings in their types."""
     cells = labels[[*DESCRIBED, "where"]].astype("str")
@@ -78,7 +83,7 @@ def _read(sources: Sequence[Source], columns: Columns) -> pd.DataFrame:
             labels = {"aife": _score(cells.get("aife"), where), "task": _task(cells.get("task"), where), "where": where}
             records.append({name: to_text(cell) for name, cell in cells.items()} | labels)
     return (
-        pd.DataFrame(records, columns=[*columns.aliases, "where"], dtype=object)
+        pd.DataFrame(records, columns=[*{**_ALIASES, **columns.aliases}, "where"], dtype=object)
         .replace({np.nan: None})
         .astype({"aife": float})
     )

@@ -84,11 +84,11 @@ class Rubric:
         return Question(_prompt("plain_prompt.md").format(name=self.name), PlainRating)
 
 
-def find(location: str | None, out: str) -> Rubric:
-    """The one given, or else the run folder's frozen one, or else ours."""
+def find(location: str | None, out: str, trained: str | None = None) -> Rubric:
+    """The first there is of: the one given, the one frozen here, the one frozen in the student's run, and ours."""
     frozen = storage.locate(out) / FROZEN
     kept = _read(str(frozen)) if frozen.exists() else None
-    given = _read(location) if location else kept or OURS
+    given = _read(location) if location else kept or (find(None, trained) if trained else OURS)
     if kept and given != kept:
         raise UserError(
             f"Another rubric is frozen in {frozen}, so that all years have one ruler. Use that, or delete it."

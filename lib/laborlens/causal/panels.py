@@ -84,7 +84,7 @@ def read(files: list[Source], named: PanelColumns, options: ReadSettings, lag: i
         rows["treatment"] = (rows.treatment == treated).astype(float).where(rows.treatment.notna())
         reading += f" Treated means {label}."
     study = Study(
-        rows.drop(columns=["label:unit", "label:treatment"], errors="ignore"),
+        rows.drop(columns=["where", "label:unit", "label:treatment"], errors="ignore"),
         outcomes=[role.removeprefix("outcome:") for role in names if role.startswith("outcome:")],
         treatment=names.get("treatment", "treated"),
         lag=int(not adoption.is_binary(rows)),

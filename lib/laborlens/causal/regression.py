@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -47,19 +48,28 @@ class Fit:
 
     def estimate(self, regressor: str, level: float) -> Estimate:
         se = np.sqrt(max(0, self.covariance.loc[regressor, regressor]))
-        about = counts(self.rows) | {"clusters": self.clusters, "error": error(self.model)}
-        return resting_on(about, self.coefficients[regressor], se, level, self._informative(regressor))
+        return resting_on(self._about, self.coefficients[regressor], se, level, self._informative(regressor))
+
+    @cached_property
+    def _about(self) -> Estimate:
+        return counts(self.rows) | {"clusters": self.clusters, "error": error(self.model)}
+
+    @cached_property
+    def _groups(self) -> tuple[np.ndarray, np.ndarray]:
+        return _codes(self.rows, self.model.clusters[:1]), _codes(self.rows, SERIES)
 
     def _informative(self, regressor: str) -> int:
         """The clusters in which it changes. If it is a switch, no more than do not follow its commonest timing."""
-        rows, clusters = self.rows, self.rows[self.model.clusters[0]]
-        values = rows[regressor]
-        changing = int((values.groupby(clusters).max() > values.groupby(clusters).min()).sum())
-        if not (is_on := values == values.max()).any() or (values[~is_on] != values.min()).any():
+        (clusters, series), values = self._groups, self.rows[regressor].to_numpy(float)
+        one_of_each = np.empty(clusters.max() + 1)
+        one_of_each[clusters] = values
+        changing = int(np.count_nonzero(np.bincount(clusters, values != one_of_each[clusters])))
+        if (values[~(is_on := values == values.max())] != values.min()).any():
             return changing
-        start = rows.period.where(is_on).groupby([rows[name] for name in SERIES]).transform("min")
-        switches = start[(start == rows.period) & (start > rows.period.min())]
-        return min(changing, clusters[~start.isin(switches.mode()[:1])].nunique())
+        periods, starts = self.rows.period.to_numpy(), np.full(series.max() + 1, np.inf)
+        np.minimum.at(starts, series[is_on], periods[is_on])
+        commonest = pd.Series(starts[np.isfinite(starts) & (starts > periods.min())]).mode()[:1]
+        return min(changing, int(np.count_nonzero(np.bincount(clusters, ~np.isin(starts, commonest)[series]))))
 
 
 def resting_on(about: Estimate, estimate: float, se: float, level: float, informative: int) -> Estimate:
@@ -77,11 +87,10 @@ def usable(sieve: Sieve, model: Model) -> Sieve:
     keys = [name for effect in model.effects for name in effect]
     needed = [*model.variables, *model.clusters, *keys, *filter(None, [model.weight])]
     sieve.drop(sieve.rows[list(dict.fromkeys(needed))].isna().any(axis=1), "a missing value")
-    while len(sieve.rows):
-        alone = np.any([~sieve.rows.duplicated(list(effect), keep=False) for effect in model.effects], axis=0)
-        if not alone.any():
-            break
-        sieve.drop(alone, "alone in a fixed effect")
+    effects, is_kept = [_codes(sieve.rows, effect) for effect in model.effects], np.ones(len(sieve.rows), bool)
+    while (alone := is_kept & np.any([np.bincount(codes, is_kept)[codes] == 1 for codes in effects], axis=0)).any():
+        is_kept &= ~alone
+    sieve.drop(~is_kept, "alone in a fixed effect")
     return sieve
 
 
@@ -96,7 +105,7 @@ def fit(rows: pd.DataFrame, model: Model, min_firms: int = 2, is_count: bool = F
     clusters = {f"c{number}": _codes(rows, [name]) for number, name in enumerate(model.clusters)}
     if (fewest := min(codes.max() + 1 for codes in clusters.values())) < 2:
         raise Unidentified("all rows lie in one cluster")
-    _require_variation(rows, model)
+    _require_variation(rows, model, np.column_stack(list(effects.values())))
     # The library's tolerance and its test of collinearity depend on the units.
     scale = _sizes(rows, list(names)).mask(lambda sizes: (sizes.index == model.outcome) & is_count, 1)
     data = (rows[list(names)] / scale).rename(columns=names).assign(**effects, **clusters, w=_weights(rows, model))
@@ -152,7 +161,7 @@ def clustered_scores(found: Fit) -> score_tests.Scores:
 
 
 def counts(rows: pd.DataFrame) -> Estimate:
-    return {"n": int((~rows.duplicated(["unit", "period"])).sum()), "firms": rows.unit.nunique()}
+    return {"n": int(_codes(rows, ["unit", "period"]).max()) + 1, "firms": rows.unit.nunique()}
 
 
 def _formula(model: Model, names: Mapping[str, str], effects: Iterable[str]) -> str:
@@ -162,20 +171,23 @@ def _formula(model: Model, names: Mapping[str, str], effects: Iterable[str]) -> 
     return f"{formula} | {first} ~ {names[model.instrument]}" if model.instrument else formula
 
 
-def _require_variation(rows: pd.DataFrame, model: Model) -> None:
+def _require_variation(rows: pd.DataFrame, model: Model, effects: np.ndarray) -> None:
     roles = {"outcome": model.outcome, "treatment": model.regressors[0], "instrument": model.instrument}
     columns = {role: name for role, name in roles.items() if name}
-    spreads = within(rows, list(columns.values()), model).std(axis=0)
+    spreads = within(rows, list(columns.values()), model, effects).std(axis=0)
     for role, spread, size in zip(columns, spreads, rows[list(columns.values())].abs().mean(), strict=True):
         if spread <= 1e-7 * size:
             raise Unidentified(f"the {role} has no variation beyond the fixed effects")
 
 
-def within(rows: pd.DataFrame, columns: list[str], model: Model) -> np.ndarray:
-    effects = np.column_stack([_codes(rows, effect) for effect in model.effects]).astype(np.uint64)
+def within(rows: pd.DataFrame, columns: list[str], model: Model, effects: np.ndarray | None = None) -> np.ndarray:
+    """`effects` are the model's as codes, if those are at hand."""
+    effects = np.column_stack([_codes(rows, effect) for effect in model.effects]) if effects is None else effects
     sizes = _sizes(rows, columns).to_numpy(float)
     values = np.column_stack([rows[name].to_numpy(float) for name in columns]) / sizes
-    return pyfixest.estimation.demean(values, effects, _weights(rows, model), tol=_TOLERANCE)[0] * sizes
+    return (
+        pyfixest.estimation.demean(values, effects.astype(np.uint64), _weights(rows, model), tol=_TOLERANCE)[0] * sizes
+    )
 
 
 def _sizes(rows: pd.DataFrame, columns: list[str]) -> pd.Series:
@@ -187,7 +199,12 @@ def _weights(rows: pd.DataFrame, model: Model) -> np.ndarray:
 
 
 def _codes(rows: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
-    return rows.groupby(list(columns)).ngroup().to_numpy()
+    """As a groupby's `ngroup`, but in no order and several times as fast."""
+    codes = np.zeros(len(rows), np.int64)
+    for name in columns:
+        own, values = pd.factorize(rows[name])
+        codes = codes * len(values) + own
+    return pd.factorize(codes)[0] if len(columns) > 1 else codes
 
 
 def error(model: Model) -> str:

@@ -48,6 +48,8 @@ def read_aliases(file: Source) -> dict[str, str]:
 def overridden(matched: pd.DataFrame, aliases: Mapping[str, str]) -> pd.DataFrame:
     """A spelling joins the firm of the spelling that its alias names. Any other alias is a firm of its own."""
     known = matched.set_index("employer")
+    # A row that restates the matching, as most in an edited table of merges do, must not follow another's move.
+    aliases = {spelling: firm for spelling, firm in aliases.items() if firm != known.firm.get(spelling)}
 
     def firm_of(spelling: str) -> tuple[str | None, str | None]:
         chain = [spelling]
@@ -58,8 +60,7 @@ def overridden(matched: pd.DataFrame, aliases: Mapping[str, str]) -> pd.DataFram
         last = chain[-1]
         if aliases.get(last) == "":
             return None, None
-        # A spelling that is its own alias leaves the firm that is named after another.
-        if last in known.index and pd.notna(known.firm[last]) and (last not in aliases or known.firm[last] == last):
+        if last in known.index and pd.notna(known.firm[last]) and last not in aliases:
             return known.firm_id[last], known.firm[last]
         return "F" + digest("alias", last, length=14), last
 

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from laborlens.aife import calibration, rubric
-from laborlens.aife.labels import read_labels
+from laborlens.aife.labels import read_labels, read_texts
 from laborlens.aife.settings import TeacherSettings
 from laborlens.postings import clean, similarity
 from laborlens.postings.employers import firm_id
 from laborlens.postings.names import name_words
-from laborlens.runtime import sources
+from laborlens.runtime import sources, storage
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.hashing import digest
 from laborlens.runtime.ledger import Sieve
@@ -19,6 +19,8 @@ from laborlens.runtime.sources import Source
 from laborlens.runtime.workspace import Workspace
 
 MIN_LABELS = 20
+# In a run folder: the drawn gold sample, which outlives its stage, and there the evaluation set's texts.
+DRAWN, HELD_OUT = "gold", "held-out.parquet"
 MISS_COLUMNS = ["title", "aife", "teacher_aife", "task", "teacher_task", "evidence", "text"]
 
 
@@ -46,20 +48,27 @@ def clean_labels(files: Sequence[Source], further: Sequence[str] = ()) -> Sieve:
     return sieve
 
 
+def held_out(out: str, test: str | None) -> list[Source]:
+    """The evaluation postings that were drawn in this run folder, labelled or not, and any others of `test`."""
+    kept = storage.locate(out) / DRAWN / HELD_OUT
+    drawn, given = sources.find(str(kept), "out") if kept.exists() else [], sources.find(test, "test") if test else []
+    # Naming the drawn set once it is labelled must not make the student train again.
+    return drawn if set(_texts(given).text) <= set(_texts(drawn).text) else drawn + given
+
+
 def signatures(files: Sequence[Source]) -> np.ndarray:
-    return similarity.signatures(clean_labels(files).rows.text)
+    return similarity.signatures(_texts(files).text)
 
 
 def refuse_leaks(test: Sequence[Source], others: pd.DataFrame, name: str, threshold: float, cure: str) -> None:
     """Stops if one of the `others` is an evaluation posting, or at least that similar to one."""
-    held_out = clean_labels(test, ["where"]).rows
-    leaked = similarity.resembles_any(
-        similarity.signatures(held_out.text), similarity.signatures(others.text), threshold
-    )
+    if not test:
+        return
+    leaked = similarity.resembles_any(signatures(test), similarity.signatures(others.text), threshold)
     if leaked.any():
         raise UserError(
             f"{name} holds {leaked.sum():,} of the evaluation postings or their duplicates, such as "
-            f"{held_out['where'][leaked].iloc[0]}. The evaluation would flatter the student. {cure}"
+            f"{_texts(test)['where'][leaked].iloc[0]}. The evaluation would flatter the student. {cure}"
         )
 
 
@@ -73,3 +82,8 @@ def quote(
     new = [message for message in set(rubric.messages(postings)) if not endpoint.stored(message)]
     price = teacher.quote(question, sum(map(len, new)), len(new), settings)
     return f"{settings.model} would rate {len(new):,} {what} with no stored reply: {price}."
+
+
+def _texts(files: Sequence[Source]) -> pd.DataFrame:
+    rows = read_texts(files)
+    return rows.assign(text=[clean.plain_text(text) for text in rows.text])

@@ -100,6 +100,10 @@ class EvaluateSettings(MeasureSettings):
             raise ValueError(f"step={self.step} needs {needs[self.step][1]}.")
         if self.baselines.zero_shot and not self.teacher.url:
             raise ValueError("baselines.zero_shot needs teacher.url=URL and teacher.model=NAME.")
+        if self.baselines.zero_shot and self.teacher.max_usd and not self.baselines.zero_shot_usd:
+            raise ValueError("teacher.max_usd needs the prices of baselines.zero_shot, as baselines.zero_shot_usd.")
+        if self.step == "employers" and self.employers.match == "teacher" and not self.input:
+            raise ValueError("employers.match=teacher is asked about the postings' names. Give input=.")
         return self
 
 

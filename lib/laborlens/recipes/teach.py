@@ -26,7 +26,7 @@ _TYPICAL_CHARACTERS = 4000
 
 def guard_test(settings: MeasureSettings, gold: list[Source]) -> list[Source]:
     """The evaluation set, once it is sure that the calibration set holds nothing of it."""
-    if (test := labelled.find(settings.test, "test")) and gold:
+    if (test := labelled.held_out(settings.out, settings.test)) and gold:
         similar = settings.dedupe.repost_similarity
         labelled.refuse_leaks(test, clean_labels(gold).rows, "gold=", similar, "Take them out of it.")
     return test

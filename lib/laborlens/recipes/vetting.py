@@ -9,7 +9,6 @@ from laborlens.aife.evaluation import metrics
 from laborlens.aife.settings import TeacherSettings, Thresholds
 from laborlens.recipes import labelled
 from laborlens.recipes.ingest import Plan
-from laborlens.runtime import storage
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.ledger import Ledger
 from laborlens.runtime.output import Output
@@ -18,18 +17,17 @@ from laborlens.runtime.sources import Source
 from laborlens.runtime.stage import Stage, Summary
 from laborlens.runtime.workspace import Workspace
 
-NAME = "vetting"
 _MISSES = 50
 
 
-def stage(gold: list[Source], teacher: TeacherSettings, prompt: rubric.Rubric, firms: Stage | None = None) -> Stage:
+def stage(name: str, gold: list[Source], teacher: TeacherSettings, prompt: rubric.Rubric, firms: Stage | None) -> Stage:
     arguments = {"gold": gold, "settings": teacher, "prompt": prompt, "firms": firms}
-    return Stage(NAME, 1, rate_gold, arguments, preview=quote)
+    return Stage(name, 1, rate_gold, arguments, preview=quote)
 
 
 def plan(gold: list[Source], teacher: TeacherSettings, prompt: rubric.Rubric, firms: Stage, least: Thresholds) -> Plan:
     """The verdict is a stage of its own that nothing reads, so other thresholds retrain nothing."""
-    vetting = stage(gold, teacher, prompt, firms)
+    vetting = stage("vetting", gold, teacher, prompt, firms)
     return {"vetting": vetting, "verdict": Stage("verdict", 1, require, {"vetting": vetting, "thresholds": least})}
 
 
@@ -59,10 +57,14 @@ def rate_gold(
     )
     work.publish("teacher_misses")
     work.publish("teacher_confusion")
-    storage.write_bytes(work.folder / "rubric.md", prompt.text.encode())
     usable = int(found.aife.count())
     facts = {name: figures[name] for name in ("accuracy", "r", "mae")} | {"n": len(postings), "usable": usable}
-    facts |= {"model": settings.model, "usd": answers.usd, "made": datetime.now(UTC).isoformat()}
+    facts |= {
+        "model": settings.model,
+        "rubric": prompt.identity(),
+        "usd": answers.usd,
+        "made": datetime.now(UTC).isoformat(),
+    }
     notes = [
         f"Gold {task}, rated as " + ", ".join(f"{name} {count:,}" for name, count in row.items())
         for task, row in confusion.iterrows()

@@ -31,7 +31,7 @@ def markdown(found: Mapping[str, pd.DataFrame], labels: str, notes: list[str]) -
     gaps = gaps.rename(columns=lambda name: name.removeprefix("difference_").replace("difference", "value"))
     parts.append(tables.markdown("Less the student's", _wide(gaps), "Paired: both are on the same resamples."))
     for by, rows in figures[figures.by != "all"].groupby("by", sort=False):
-        cells = pd.concat(_wide(own, f"{group} ({own.n.max():,})") for group, own in rows.groupby("group"))
+        cells = pd.concat(_wide(own, group) for group, own in rows.groupby("group"))
         parts.append(tables.markdown(f"By {by}", cells.fillna(""), ""))
     costs = found["method_costs"].set_index("method").map(lambda value: "" if pd.isna(value) else f"{value:,.2f}")
     costs = costs.set_axis(["Hours", "US dollars"], axis=1).rename_axis("Method").reset_index()
@@ -60,6 +60,7 @@ def _wide(rows: pd.DataFrame, group: str | None = None) -> pd.DataFrame:
         index="method", columns="metric", values="cell"
     )
     cells = cells.reindex(index=rows.method.unique(), columns=list(_METRICS)).fillna("").rename(columns=_METRICS)
+    cells.insert(0, "Postings", rows.groupby("method").n.first().map("{:,}".format))
     cells = cells.rename_axis("Method").reset_index()
     return cells if group is None else pd.concat([pd.Series(group, cells.index, name="Group"), cells], axis=1)
 

@@ -28,7 +28,7 @@ class Sieve:
 
     def drop(self, mask: Any, reason: str) -> None:
         self._dropped[reason] = self._dropped.get(reason, 0) + int(mask.sum())
-        self.rows = self.rows[~mask]
+        self.rows = self.rows[~mask] if mask.any() else self.rows.copy(deep=False)
 
     def ledger(self) -> Ledger:
         return Ledger(self._unit, self._rows_in, len(self.rows), dict(self._dropped))

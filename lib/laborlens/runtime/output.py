@@ -24,7 +24,7 @@ class Output:
 
     def identity(self) -> str:
         """As an input of another run."""
-        return self.folder.name
+        return self.manifest["key"]
 
     def is_finished(self) -> bool:
         return (self.folder / MANIFEST).exists()

@@ -136,7 +136,7 @@ SCHEMAS = {
         "corrected_means": [
             *_columns(_TEXT, "over", "measure"),
             *_columns(_WHOLE, "year", "gold"),
-            *_columns(_REAL, "plain", "corrected", "se", "low", "high"),
+            *_columns(_REAL, "effective", "plain", "corrected", "se", "low", "high"),
         ],
         "merges": [
             *_columns(_TEXT, "employer", "firm"),

@@ -1,6 +1,7 @@
 """The methods that need no language model. Each learns from the teacher's labels, and returns `aife` and `task`."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from importlib import resources
 
@@ -14,6 +15,8 @@ from laborlens.aife import sampling
 from laborlens.runtime.schemas import SCORE_RANGE
 
 Method = Callable[[pd.DataFrame], pd.DataFrame]
+# Of the scripts that space their words.
+_LETTER = r"[^\W\u2e80-\U0010ffff]"
 
 
 def our_keywords() -> str:
@@ -76,10 +79,13 @@ def _pattern(terms: Iterable[str]) -> re.Pattern[str]:
 
     def written(term: str) -> str:
         words = r"[\s-]+".join(map(re.escape, re.split(r"[\s-]+", term.removesuffix("*"))))
-        return f"(?{'' if term.isupper() else 'i'}:{words})" + (r"\w*" if term.endswith("*") else "s?")
+        if unicodedata.east_asian_width(term[0]) == "W":  # these scripts put no space around a word
+            return words
+        ending = r"\w*" if term.endswith("*") else "s?"
+        return rf"(?<!{_LETTER})(?{'' if term.isupper() else 'i'}:{words}){ending}(?!{_LETTER})"
 
     longest_first = sorted((term.strip() for term in terms), key=len, reverse=True)
-    return re.compile(rf"(?<!\w)(?:{'|'.join(map(written, longest_first))})(?!\w)")
+    return re.compile("|".join(map(written, longest_first)))
 
 
 def _documents(postings: pd.DataFrame) -> pd.Series:

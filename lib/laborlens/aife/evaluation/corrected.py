@@ -6,7 +6,7 @@ from scipy import stats
 
 from laborlens.runtime.schemas import SCHEMAS, TASKS
 
-# With fewer gold postings in a year, the interval itself is a guess.
+# With fewer evenly weighted gold postings' worth in a year, the interval itself is a guess.
 MIN_GOLD = 20
 
 
@@ -15,10 +15,10 @@ def rectified(plain: float, errors: np.ndarray, weights: np.ndarray) -> dict[str
     shares, count = weights / weights.sum(), len(errors)
     bias = shares @ errors
     se = np.sqrt(count / (count - 1) * np.sum((shares * (errors - bias)) ** 2))
-    # Uneven weights leave fewer postings' worth of evidence on the error's own size.
-    reach = stats.t.ppf(0.975, max(1 / (shares @ shares) - 1, 1)) * se
-    if not se:  # by the rule of three, a sample with no error bounds their rate
-        reach = 3 * (shares @ shares)
+    # Uneven weights leave fewer postings' worth of evidence. Rare misses may all lie outside the sample, so the
+    # interval allows for one more in each direction.
+    worth = _worth(weights)
+    reach = stats.t.ppf(0.975, worth - 1) * np.sqrt(se**2 + 2 / worth**2)
     return {"corrected": plain + bias, "se": se, "low": plain + bias - reach, "high": plain + bias + reach}
 
 
@@ -36,7 +36,13 @@ def by_year(index: pd.DataFrame, gold: pd.DataFrame, found: pd.DataFrame) -> pd.
             for measure in errors:
                 plain = np.average(firms[measure], weights=sizes[firms.index])
                 row = {"over": over, "measure": measure, "year": year, "plain": plain, "gold": own.sum()}
-                if own.sum() >= MIN_GOLD:
+                row["effective"] = _worth(weights[own].to_numpy()) if own.any() else 0
+                if row["effective"] >= MIN_GOLD:
                     row |= rectified(plain, errors[measure][own].to_numpy(), weights[own].to_numpy())
                 rows.append(row)
     return pd.DataFrame(rows, columns=SCHEMAS["corrected_means"].names)
+
+
+def _worth(weights: np.ndarray) -> float:
+    """Kish's effective sample size."""
+    return float(weights.sum() ** 2 / (weights @ weights))

@@ -31,7 +31,19 @@ def stratified(candidates: pd.DataFrame, size: int, rng: np.random.Generator) ->
         count = min(available, -(-size // (len(years) - number)))
         size -= count
         own = candidates[candidates.year == year].sort_values("posting_id").sample(frac=1, random_state=rng)
-        places = ((rng.random() + np.arange(count)) * available / max(count, 1)).astype(int)
-        drawn = own.sort_values(STRATA, kind="stable").iloc[places]
-        parts.append(drawn.assign(probability=count / available / drawn.firm_postings))
+        own = own.sort_values(STRATA, kind="stable")
+        chances = _chances(own.firm_postings.to_numpy(float), count)
+        places = np.searchsorted(chances.cumsum(), rng.uniform(1e-6, 1 - 1e-6) + np.arange(count))
+        parts.append(own.assign(probability=chances / own.firm_postings).iloc[places])
     return pd.concat(parts, ignore_index=True)
+
+
+def _chances(postings: np.ndarray, count: int) -> np.ndarray:
+    """Half of them even and half by size, so that no weight is extreme in a mean over firms or over postings."""
+    claims, is_sure = 1 / len(postings) + postings / postings.sum(), np.zeros(len(postings), bool)
+    while not is_sure.all():
+        chances = np.where(is_sure, 1, (count - is_sure.sum()) * claims / claims[~is_sure].sum())
+        if chances.max() <= 1:
+            return chances
+        is_sure |= chances > 1
+    return is_sure.astype(float)

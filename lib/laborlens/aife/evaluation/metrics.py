@@ -10,6 +10,7 @@ from laborlens.runtime.schemas import SCHEMAS, TASKS
 
 _BINS = 10
 _BLOCK = 250
+_MIN_FIRMS = 10
 
 
 def kappa(first: pd.Series, second: pd.Series) -> float:
@@ -70,6 +71,9 @@ def compared(
         value, draws = of(gold, found).iloc[0], pd.concat(drawn[name])
         # Where a metric is often undefined, the resamples that have it are no fair sample.
         ends = draws.quantile([0.025, 0.975]).set_axis(["low", "high"]).T.where(draws.notna().mean() >= 0.9, axis=0)
+        # Noise alone gives a calibration error, and resampling adds as much again.
+        ends.loc[("", "calibration_error"), :] = np.nan
+        ends = ends if count >= _MIN_FIRMS else ends * np.nan
         table = pd.DataFrame({"value": value, "difference": value - of(gold, rivals[name]).iloc[0]})
         table = table.join([ends.loc[kind].add_prefix(kind) for kind in ("", "difference_")])
         tables.append(table.dropna(subset="value").assign(method=name, n=found.notna().any(axis=1).sum()))

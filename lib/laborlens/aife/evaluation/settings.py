@@ -13,6 +13,7 @@ class BaselineSettings(Settings):
     indices: Listed[str] = setting([], "files of exposure by occupation: Felten's, Webb's, Eloundou's or your own")
     crosswalks: Listed[str] = setting([], "files that link occupations.taxonomy to their codes")
     zero_shot: str | None = setting(None, "model at teacher.url to ask with a plain prompt; by default the teacher")
+    zero_shot_usd: tuple[float, float] | None = setting(None, "[input,output] prices of a million of its tokens")
     encoder: str | None = setting(None, "a second encoder to train and cut at 512 tokens, such as BERT")
     labels: Listed[str] = setting([], "files with any other method's labels of the evaluation postings")
 

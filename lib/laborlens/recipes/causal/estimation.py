@@ -87,7 +87,7 @@ def _together(parts: list[pd.DataFrame], table: str) -> pd.DataFrame:
 def _sample(analysis: Analysis) -> pd.DataFrame:
     """Under the user's own names."""
     study, rows = analysis.study, analysis.sample()
-    hidden = {"period", "where", "cohort", *([] if study.halves is not None else ["half"])}
+    hidden = {"period", "cohort", *([] if study.halves is not None else ["half"])}
     hidden |= {f"outcome:{study.treatment}"} | (set() if study.lag else {"treatment_lag", "instrument_lag"})
     rows = rows.drop(columns=hidden & set(rows))
     ours = {"treatment": study.treatment, "treatment_lag": study.term, "unit": "firm_number"}

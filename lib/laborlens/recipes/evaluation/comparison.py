@@ -7,7 +7,7 @@ import pandas as pd
 from laborlens.aife import rubric
 from laborlens.aife.evaluation import corrected, metrics
 from laborlens.aife.evaluation.settings import ComparisonSettings
-from laborlens.aife.labels import DESCRIBED, described
+from laborlens.aife.labels import DESCRIBED, described, read_labels
 from laborlens.occupations.files import links
 from laborlens.postings.countries import continent, country_code
 from laborlens.recipes import distil, labelled, measure
@@ -69,6 +69,8 @@ def _local_methods(
         found["indices"] = Stage("by-index", 1, methods.by_occupation, learning | coding, pool.needs())
     if wanted.labels:
         files = sources.find(wanted.labels, "baselines.labels")
+        for file in files:
+            read_labels([file])
         found["files"] = Stage("by-files", 1, methods.by_files, {"test": test, "files": files})
     if wanted.encoder:
         stages["encoder"] = distil.training("encoder", teacher, wanted.encoder, None, "baselines.encoder", settings)
@@ -81,8 +83,13 @@ def _local_methods(
 def _endpoint_methods(settings: EvaluateSettings, stages: Plan, test: list[Source]) -> Plan:
     if not settings.teacher.url:
         return {}
-    teacher, prompt = settings.teacher, rubric.find(settings.rubric, settings.out)
-    plain = teacher.model_copy(update={"model": settings.baselines.zero_shot or teacher.model})
+    teacher, plain, wanted = settings.teacher, settings.teacher, settings.baselines
+    prompt = rubric.find(settings.rubric, settings.out, settings.student.path)
+    if wanted.zero_shot:
+        prices = zip(
+            ("usd_per_million_input", "usd_per_million_output"), wanted.zero_shot_usd or (None, None), strict=True
+        )
+        plain = teacher.model_copy(update={"model": wanted.zero_shot, **dict(prices)})
     paid: Plan = {name: stages[name] for name in ("firms", "vetting", "teacher") if name in stages}
     found = {}
     for name, asked, question in (("teacher", teacher, prompt.question), ("zero_shot", plain, prompt.plain_question)):

@@ -14,7 +14,7 @@ from laborlens.aife.labels import read_sheet
 from laborlens.causal import covariates
 from laborlens.postings import similarity
 from laborlens.postings.countries import continent
-from laborlens.recipes import ingest
+from laborlens.recipes import ingest, labelled
 from laborlens.recipes.causal.firms import FirmFiles
 from laborlens.recipes.causal.postings import firm_finder
 from laborlens.recipes.settings import EvaluateSettings
@@ -24,7 +24,7 @@ from laborlens.runtime.export import export
 from laborlens.runtime.groups import thirds
 from laborlens.runtime.hashing import digest
 from laborlens.runtime.ledger import Ledger, Sieve
-from laborlens.runtime.output import Output
+from laborlens.runtime.output import MANIFEST, Output
 from laborlens.runtime.schemas import SCHEMAS
 from laborlens.runtime.shards import map_shards
 from laborlens.runtime.sources import Source
@@ -49,18 +49,32 @@ def run_draw(run: "Run", settings: EvaluateSettings) -> None:
     arguments = {"dedupe": stages["dedupe"], "firms": stages["firms"], "files": FirmFiles.find(settings.firms, None)}
     arguments |= {"sizes": settings.draw, "similar": settings.dedupe.repost_similarity, "seed": settings.seed}
     drawn = Stage("draw", 1, draw_sets, arguments)
-    handing = {"drawn": drawn, "prompt": rubric.find(settings.rubric, settings.out), "seed": settings.seed}
-    run.execute([*stages.values(), drawn, Stage("sheets", 1, write_sheets, handing)])
+    kept = Output(run.folder.path / labelled.DRAWN)
+    if kept.is_finished() and kept.identity() != drawn.key:
+        raise UserError(f"{kept.folder} holds another draw, which coders may be at work on. Move it away to draw anew.")
+    prompt = rubric.find(settings.rubric, settings.out)
+    run.execute([*stages.values(), drawn])
+    if not run.dry:
+        _keep(run.output(drawn), kept)
+        run.execute([Stage("sheets", 1, write_sheets, {"drawn": kept, "prompt": prompt, "seed": settings.seed})])
 
 
 def run_coders(run: "Run", settings: EvaluateSettings) -> None:
-    if "gold_sample" not in run.folder:
+    if not (kept := Output(run.folder.path / labelled.DRAWN)).is_finished():
         raise UserError(f"out={settings.out} has no drawn sample. Give the folder of step=draw.")
-    locations = [*settings.coders, *filter(None, [settings.third])]
-    sheets = [sources.find(location, "coders")[0] for location in locations]
-    if sheets[0].identity() == sheets[1].identity() or locations[0] == locations[1]:
-        raise UserError("coders= names one sheet twice. Give each coder's own.")
-    run.execute([Stage("coders", 1, read_back, {"drawn": run.folder.holder("gold_sample"), "sheets": sheets})])
+    sheets = [sources.find(location, "coders")[0] for location in [*settings.coders, *filter(None, [settings.third])]]
+    if len({sheet.version for sheet in sheets}) < len(sheets):
+        raise UserError("Two of the sheets are the same file. Give each coder's own.")
+    run.execute([Stage("coders", 1, read_back, {"drawn": kept, "sheets": sheets})])
+
+
+def _keep(drawn: Output, kept: Output) -> None:
+    """It alone links the sheets to postings and probabilities, so it must not go stale with the postings."""
+    if not kept.is_finished():
+        storage.copy_folder(drawn.folder / "gold_sample", kept.folder / "gold_sample")
+        texts = pa.Table.from_pandas(drawn.frame("gold_sample").query("set == 'evaluation'")[["id", "text"]])
+        export([texts], kept.folder / labelled.HELD_OUT)
+        storage.copy(drawn.folder / MANIFEST, kept.folder / MANIFEST)
 
 
 def draw_sets(
@@ -112,30 +126,34 @@ def write_sheets(work: Workspace, drawn: Output, prompt: rubric.Rubric, seed: in
 def read_back(work: Workspace, drawn: Output, sheets: list[Source]) -> Summary:
     sample = drawn.frame("gold_sample").set_index("id")
     first, second, *third = (read_sheet(sheet, sample.index) for sheet in sheets)
-    both = first.dropna().index.intersection(second.dropna().index)
+    rows = sample.loc[first.index.union(second.index)].rename_axis("id")
+    first, second = first.reindex(rows.index), second.reindex(rows.index)
+    both = rows[first.notna().all(axis=1) & second.notna().all(axis=1)]
     if len(both) < 2:
         raise UserError("The coders have not both labelled two postings. Fill in aife and task on each sheet.")
-    first, second = first.loc[both], second.loc[both]
-    rows = sample.loc[both]
-    sets = {"both": both} | {name: own.index for name, own in rows.groupby("set") if len(own) > 1}
+    sets = {"both": both.index} | {name: own.index for name, own in both.groupby("set") if len(own) > 1}
     table = pd.DataFrame(
         [{"set": name} | coders.agreement(first.loc[ids], second.loc[ids]) for name, ids in sets.items()]
     )
     agreed = coders.consensus(first, second)
-    disputed = both[agreed.isna().any(axis=1)]
-    listed = first.join(second, lsuffix="_1", rsuffix="_2").join(rows[["title", "text"]]).loc[disputed]
-    work.write(coder_agreement=table, disagreements=listed.rename_axis("id").reset_index())
+    is_disputed = agreed.isna().any(axis=1)
+    listed = first.join(second, lsuffix="_1", rsuffix="_2").join(rows[["title", "text"]])[is_disputed]
+    work.write(coder_agreement=table, disagreements=listed.reset_index())
     work.publish("coder_agreement")
     work.publish("disagreements")
-    for decided in third:
-        agreed = agreed.fillna(decided)
-    notes = [f"{len(disputed):,} differ by over {coders.TOLERATED} points or in class."]
-    if len(pending := both[agreed.isna().any(axis=1)]):
+    decided = third[0] if third else agreed.head(0)
+    agreed = agreed.fillna(decided)
+    notes = [f"{len(listed):,} differ by over {coders.TOLERATED} points or in class, or lack a coder's label."]
+    if skipped := len(sample) - len(rows):
+        notes.append(
+            f"{skipped:,} have no label and are left out. If they were skipped as hard, that flatters all methods."
+        )
+    if pending := int(agreed.isna().any(axis=1).sum()):
         # Gold sets without them would hold only the easy cases.
-        _write_sheet(work, rows.loc[disputed].rename_axis("id").reset_index(), "coder-3")
-        notes.append(f"{len(pending):,} await a third coder. Have coder-3.xlsx filled in, and add third=FILE.")
+        _write_sheet(work, rows[is_disputed].join(decided).reset_index(), "coder-3")
+        notes.append(f"{pending:,} await a third coder. Have coder-3.xlsx filled in, and add third=FILE.")
     else:
-        for name, own in rows.join(agreed).rename_axis("id").reset_index().groupby("set"):
+        for name, own in rows.join(agreed).reset_index().groupby("set"):
             export(
                 [pa.Table.from_pandas(own.drop(columns="set"), preserve_index=False)], work.results / f"{name}.parquet"
             )
@@ -144,8 +162,8 @@ def read_back(work: Workspace, drawn: Output, sheets: list[Source]) -> Summary:
     return Summary(
         f"{len(both):,} postings by both: ICC(2,1) {figures.icc:.2f}; kappa {figures.kappa_high:.2f} for a score of 5 "
         f"or more, and {figures.kappa_task:.2f} for the class",
-        [Ledger("gold postings", len(sample), len(both), {"not labelled by both": len(sample) - len(both)})],
-        {"pending": len(pending)},
+        [Ledger("gold postings", len(sample), len(rows), {"labelled by neither coder": skipped})],
+        {"pending": pending},
         notes,
     )
 
@@ -159,10 +177,7 @@ def _with_texts(chosen: pd.DataFrame, dedupe: Output) -> pd.DataFrame:
 
 
 def _write_sheet(work: Workspace, rows: pd.DataFrame, name: str) -> None:
-    """Blind: it shows no set, employer, year, or anyone's label."""
-    shown = rows[["id", "title"]].assign(text=rows.text.str[:_SHOWN_CHARACTERS])
-    table = pa.Table.from_pandas(shown, preserve_index=False)
-    table = table.append_column("aife", pa.nulls(len(rows), pa.float64())).append_column(
-        "task", pa.nulls(len(rows), pa.string())
-    )
-    export([table], work.results / f"{name}.xlsx")
+    """Blind: it shows no set, employer, year, or other coder's label."""
+    shown = rows.reindex(columns=["id", "title", "text", "aife", "task"]).astype({"aife": float, "task": "str"})
+    shown["text"] = shown.text.str[:_SHOWN_CHARACTERS]
+    export([pa.Table.from_pandas(shown, preserve_index=False)], work.results / f"{name}.xlsx")

@@ -108,7 +108,9 @@ def by_files(work: Workspace, test: list[Source], files: list[Source]) -> Summar
         found = asked[["posting_id"]].merge(given, "left")
         if found.aife.isna().all():
             raise UserError(f"{file.name} labels none of the evaluation postings. Its texts must be theirs.")
-        work.save(f"{number:03}", Shard({"guesses": _guesses(f"file {_stem(file)}", found, None)}))
+        is_unique = list(map(_stem, files)).count(_stem(file)) == 1
+        name = f"file {_stem(file)}" if is_unique else f"file {_stem(file)} {number + 1}"
+        work.save(f"{number:03}", Shard({"guesses": _guesses(name, found, None)}))
     return Summary(", ".join(file.name for file in files))
 
 

@@ -1,8 +1,9 @@
-"""Calibrating the teacher's prompt. Each version's stage stays in the run folder, and is its record."""
+"""Calibrating the teacher's prompt. Each version is kept in OUT/prompts/, as N.md with its figures in N.json."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from upath import UPath
 
 from laborlens.aife import rubric
 from laborlens.aife.settings import Thresholds
@@ -10,7 +11,6 @@ from laborlens.recipes import labelled, teach, vetting
 from laborlens.recipes.settings import EvaluateSettings
 from laborlens.runtime import storage
 from laborlens.runtime.errors import UserError
-from laborlens.runtime.output import Output
 from laborlens.runtime.stage import Stage, Summary
 from laborlens.runtime.workspace import Workspace
 
@@ -19,42 +19,47 @@ if TYPE_CHECKING:
 
 
 def run_step(run: "Run", settings: EvaluateSettings) -> None:
+    folder = run.folder.path / "prompts"
     if settings.freeze:
-        _freeze(run, settings)
+        _freeze(run, folder, settings.freeze, settings.thresholds)
     else:
-        gold = labelled.find(settings.gold, "gold")
+        gold, prompt = labelled.find(settings.gold, "gold"), rubric.find(settings.rubric, settings.out)
         teach.guard_test(settings, gold)
-        run.execute([vetting.stage(gold, settings.teacher, rubric.find(settings.rubric, settings.out))])
+        run.execute([trial := vetting.stage("prompt", gold, settings.teacher, prompt, firms=None)])
+        known = _versions(folder)
+        if not run.dry and trial.key not in (version["key"] for version in known):
+            number = known[-1]["version"] + 1 if known else 1
+            storage.write_bytes(folder / f"{number}.md", prompt.text.encode())
+            storage.write_json(
+                folder / f"{number}.json", run.output(trial).facts | {"version": number, "key": trial.key}
+            )
     if not run.dry:
-        run.execute([Stage("prompts", 1, list_versions, {"versions": _versions(run), "least": settings.thresholds})])
+        run.execute([Stage("prompts", 1, list_versions, {"versions": _versions(folder), "least": settings.thresholds})])
 
 
-def list_versions(work: Workspace, versions: list[Output], least: Thresholds) -> Summary:
-    rows: list[dict] = []
-    for number, version in enumerate(versions, 1):
-        storage.copy(version.folder / "rubric.md", work.results / "prompts" / f"{number}.md")
-        rows.append(version.facts | {"version": number, "fails": "; ".join(vetting.failures(version.facts, least))})
-    work.write(prompts=pd.DataFrame(rows))
+def list_versions(work: Workspace, versions: list[dict[str, Any]], least: Thresholds) -> Summary:
+    table = pd.DataFrame(versions).assign(fails=["; ".join(vetting.failures(version, least)) for version in versions])
+    work.write(prompts=table.drop(columns="key"))
     work.publish("prompts")
-    notes = [f"{row['version']}: {'fails on ' + row['fails'] if row['fails'] else 'passes'}" for row in rows[-5:]]
-    notes.append("Copy one from results/prompts, edit it and give it as rubric=FILE. Keep one for good with freeze=N.")
-    return Summary(f"{len(rows)} version{'s' * (len(rows) > 1)} so far", notes=notes)
+    notes = [
+        f"{row.version}: {f'fails on {row.fails}' if row.fails else 'passes'}" for row in table.tail(5).itertuples()
+    ]
+    notes.append("Copy one from prompts/, edit it and give it as rubric=FILE. Keep one for good with freeze=N.")
+    return Summary(f"{len(table)} version{'s' * (len(table) > 1)} so far", notes=notes)
 
 
-def _versions(run: "Run") -> list[Output]:
-    stages = (Output(folder) for folder in (run.folder.path / "stages").glob(f"{vetting.NAME}-*"))
-    return sorted(filter(Output.is_finished, stages), key=lambda version: version.facts["made"])
+def _versions(folder: UPath) -> list[dict[str, Any]]:
+    return sorted(map(storage.read_json, folder.glob("[0-9]*.json")), key=lambda version: version["version"])
 
 
-def _freeze(run: "Run", settings: EvaluateSettings) -> None:
-    versions, number = _versions(run), settings.freeze
-    assert number
-    if number > len(versions):
-        raise UserError(f"freeze={number} names no version: out={settings.out} has {len(versions)}.")
-    if failed := vetting.failures(versions[number - 1].facts, settings.thresholds):
+def _freeze(run: "Run", folder: UPath, number: int, least: Thresholds) -> None:
+    if not (versions := [version for version in _versions(folder) if version["version"] == number]):
+        raise UserError(f"freeze={number} names no version in {folder}.")
+    if failed := vetting.failures(versions[0], least):
         raise UserError(f"Version {number} fails on the gold set, and is not frozen: {'; '.join(failed)}.")
-    chosen = versions[number - 1].folder / "rubric.md"
-    rubric.find(str(chosen), settings.out)  # refuses if another is frozen
+    prompt = rubric.find(str(folder / f"{number}.md"), run.settings.out)  # refuses if another is frozen
+    if prompt.identity() != versions[0]["rubric"]:
+        raise UserError(f"{folder / f'{number}.md'} was edited after it was scored. Run it as rubric= first.")
     if not run.dry:
-        storage.copy(chosen, frozen := run.folder.path / rubric.FROZEN)
+        storage.write_bytes(frozen := run.folder.path / rubric.FROZEN, prompt.text.encode())
         run.terminal.stage("frozen", f"version {number}, as {frozen}. Every job with this out= now uses it.")

@@ -46,7 +46,9 @@ def plan(settings: PipelineSettings, earlier: Plan) -> Plan:
             "series",
             1,
             build_series,
-            joining | estimating | {"construct": rubric.find(settings.rubric, settings.out).name},
+            joining
+            | estimating
+            | {"construct": rubric.find(settings.rubric, settings.out, settings.student.path).name},
         )
     }
 
