@@ -1,10 +1,11 @@
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import laborlens
-from laborlens.runtime import sources
+from laborlens.runtime import cluster, locks, sources, storage
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.folder import RunFolder
 from laborlens.runtime.job import Job
@@ -12,7 +13,7 @@ from laborlens.runtime.ledger import Ledger
 from laborlens.runtime.settings import JobSettings
 from laborlens.runtime.shards import map_shards
 from laborlens.runtime.stage import Resource, Stage, Summary
-from laborlens.runtime.workspace import Shard
+from laborlens.runtime.workspace import Shard, Workspace
 
 
 class Counting(JobSettings):
@@ -134,3 +135,28 @@ def test_a_stage_that_served_only_a_replaced_one_goes_stale(tmp_path):
     folder.adopt([teacher, Stage("student", 1, print, {"teacher": teacher})])
     folder.adopt([reused := Stage("student", 1, print, {"saved": "elsewhere"})])
     assert [stage.key for stage in folder.status()] == [reused.key]
+
+
+def test_a_second_job_is_kept_out_of_a_folder_in_use(job, tmp_path):
+    job()
+    with locks.holding(storage.locate(tmp_path / "run")), pytest.raises(UserError, match="Another job is running"):
+        job(factor=2)
+
+    assert RunFolder(str(tmp_path / "run"))["rejects"].reason.tolist() == ["3"]
+    assert job(factor=2) == ["scale"]
+
+
+def test_a_worker_that_cannot_see_the_folder_writes_nothing(shared_ray, tmp_path):
+    work = Workspace(storage.locate(tmp_path / "elsewhere"), storage.locate(tmp_path))
+
+    with pytest.raises(UserError, match="cannot see"):
+        map_shards(work, ["a"], lambda name: Shard({}))
+    with pytest.raises(UserError, match="cannot see"):
+        cluster.on_every_node(lambda: storage.require_visible(work.folder))
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_full_disk_is_named_and_leaves_no_partial_file(tmp_path):
+    with pytest.raises(UserError, match="No space left on device"), storage.writing(storage.locate(tmp_path / "a")):
+        Path("/dev/full").write_bytes(b"rows")
+    assert not list(tmp_path.iterdir())

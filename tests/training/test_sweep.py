@@ -36,7 +36,7 @@ def test_trials_are_retried_reported_and_never_redone(shared_ray, tmp_path):
             name: [Stage(name, 1, attempt, {"name": name, "log": Resource(tmp_path)}, {"CPU": 2})] for name in names
         }
         job = Run(JobSettings(out=str(tmp_path / "run")), terminal := Terminal())
-        with terminal.quiet():
+        with terminal.quiet(), job:
             failures = sweep.run_trials(job, [], trials, SweepSettings(retries=1))
         return failures, {name: len((tmp_path / name).read_text()) for name in names}, job.folder.finished()
 

@@ -6,7 +6,7 @@ import secrets
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -109,6 +109,27 @@ def capacity(resource: str) -> float:
 
     ceiling = state.get_max_resources_from_cluster_config() or {}
     return max(ray.cluster_resources().get(resource, 0), ceiling.get(resource, 0))
+
+
+def role(name: str) -> dict[str, float]:
+    """What a GPU worker asks for to land on the nodes that are meant for it, where the cluster marks those."""
+    return {name: 1} if capacity(name) else {}
+
+
+def on_every_node(check: Callable[[], None]) -> None:
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    task = ray.remote(num_cpus=0)(check)
+    places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in ray.nodes() if node["Alive"]]
+    try:
+        ray.get([task.options(scheduling_strategy=place).remote() for place in places])
+    except UserError as error:  # Ray's wrapper has the traceback in its message
+        raise error.cause from None  # type: ignore[attr-defined]
+
+
+def is_spread() -> bool:
+    return is_connected() and sum(node["Alive"] for node in sys.modules["ray"].nodes()) > 1
 
 
 def share(amount: float) -> int:

@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic
 
@@ -31,15 +32,17 @@ class Job(Generic[S]):
 
         started = time.monotonic()
         terminal = Terminal()
-        with terminal.quiet(), cluster.session():
-            settings = config.compose(self.schema, [*self.base_configs, *configs], overrides)
-            run = Run(settings, terminal, dry)
-            try:
-                self.work(run, settings)
-            finally:
-                run.keep_log()
+        with ExitStack() as until_published:
+            with terminal.quiet(), cluster.session():
+                settings = config.compose(self.schema, [*self.base_configs, *configs], overrides)
+                run = until_published.enter_context(Run(settings, terminal, dry))
+                try:
+                    self.work(run, settings)
+                finally:
+                    run.keep_log()
+            if not dry:
+                run.publish(self.name)
         if not dry:
-            run.publish(self.name)
             counts = f"{len(run.finished()) - run.reused} stages computed, {run.reused} reused"
             terminal.say(f"\nDone in {duration(time.monotonic() - started)}: {counts}.", "bold")
             terminal.say(f"Results: {run.folder.results}\nTables:  {', '.join(run.folder)}")

@@ -24,4 +24,6 @@ class Pool:
         return {self.resource: self.settings.workers or 1}
 
     def size(self) -> int:
-        return self.settings.workers or cluster.share(cluster.capacity(self.resource))
+        return self.settings.workers or cluster.share(
+            cluster.capacity("scoring" if self.device == "gpu" and cluster.role("scoring") else self.resource)
+        )

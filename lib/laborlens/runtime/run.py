@@ -4,13 +4,14 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from laborlens import __version__
-from laborlens.runtime import cluster, storage
+from laborlens.runtime import cluster, locks, storage
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.folder import RunFolder
 from laborlens.runtime.output import FORMAT_VERSION, MANIFEST, Output
@@ -36,6 +37,13 @@ class Run:
         self.dry = dry
         self.stages: dict[str, Stage] = {}
         self.reused = 0
+        self._held = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._held.close()
 
     def output(self, stage: Stage) -> Output:
         return self.folder.output(stage.key)
@@ -111,12 +119,17 @@ class Run:
             storage.write_bytes(self.folder.path / "logs" / self.terminal.log_name, self.terminal.logged())
 
     def _open_folder(self) -> None:
-        if storage.is_local(logs := self.folder.path / "logs"):
-            try:
+        logs = self.folder.path / "logs"
+        try:
+            if storage.is_local(logs):
                 logs.mkdir(parents=True, exist_ok=True)
-                self.terminal.log_to((logs / self.terminal.log_name).path)
-            except OSError as error:
-                raise UserError(f"Cannot write to out={self.settings.out}: {error.strerror}.") from None
+            self._held.enter_context(locks.holding(self.folder.path))
+        except OSError as error:
+            raise UserError(f"Cannot write to out={self.settings.out}: {error.strerror or error}.") from None
+        if storage.is_local(logs):
+            self.terminal.log_to((logs / self.terminal.log_name).path)
+            if cluster.is_spread():
+                cluster.on_every_node(lambda: storage.require_visible(logs))
 
     def _workspace(self, stage: Stage) -> Workspace:
         return Workspace(self.output(stage).folder, self.folder.path / "teacher")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from laborlens.runtime import cluster
+from laborlens.runtime import cluster, storage
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.pool import Pool
 from laborlens.runtime.workspace import Shard, Workspace
@@ -56,7 +56,10 @@ def map_shards_on_pool(work: Workspace, names: Sequence[str], load: Callable[[],
         actors = ray_data().ActorPoolStrategy(
             min_size=1 if gpu else size, max_size=size, max_tasks_in_flight_per_actor=1
         )
-        dataset = items(todo).map(Worker, compute=actors, num_cpus=1, num_gpus=int(gpu))
+        role = cluster.role("scoring") if gpu else {}
+        dataset = items(todo).map(
+            Worker, compute=actors, num_cpus=1, num_gpus=int(gpu), **({"resources": role} if role else {})
+        )
         drain(work, dataset, len(names) - len(todo), len(names))
 
 
@@ -68,6 +71,7 @@ def pending(work: Workspace, names: Sequence[str]) -> list[str]:
 def attempt(work: Workspace, name: str, compute: Callable[[], Shard]) -> dict[str, str]:
     """A user's mistake travels to the driver as data, since Ray would bury it in tracebacks."""
     try:
+        storage.require_visible(work.folder)
         work.save(name, compute())
     except UserError as error:
         return {"error": str(error)}

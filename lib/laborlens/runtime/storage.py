@@ -1,11 +1,13 @@
 """Files in a run folder, which is on a disk or in an object store."""
 
+import errno
 import hashlib
 import json
 import math
 import os
 import secrets
 import shutil
+import socket
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -34,6 +36,14 @@ def is_local(path: UPath) -> bool:
     return path.protocol in ("", "file", "local")
 
 
+def require_visible(folder: UPath) -> None:
+    """On a worker. The driver has made the folder, and what is written to another of that name would be lost."""
+    if is_local(folder) and not folder.is_dir():
+        raise UserError(
+            f"The node {socket.gethostname()} cannot see {folder}. Give an out= that all nodes share, such as s3://."
+        )
+
+
 @contextmanager
 def writing(path: UPath) -> Iterator[IO[bytes]]:
     """The file appears whole or not at all."""
@@ -49,6 +59,10 @@ def writing(path: UPath) -> Iterator[IO[bytes]]:
         with partial.open("wb") as stream:
             yield stream
         partial.replace(path.path)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise UserError(f"Cannot write {path}: {error.strerror}. Make room, and run the same command again.") from None
     finally:
         partial.unlink(missing_ok=True)
 

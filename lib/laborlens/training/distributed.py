@@ -56,10 +56,17 @@ def on_workers(work: Workspace, function: Callable[[], None], workers: int, devi
 
     cores = 1 if device == "gpu" else _cores_per_worker(workers)
     scratch = work.folder / "ray-train"
+    scratch.mkdir(parents=True, exist_ok=True)
+    folder, resources = work.folder, {"CPU": cores} | (cluster.role("training") if device == "gpu" else {})
+
+    def in_sight_of_the_folder() -> None:
+        storage.require_visible(folder)
+        function()
+
     trainer = DataParallelTrainer(
-        function,
+        in_sight_of_the_folder,
         backend_config=Config(),
-        scaling_config=ScalingConfig(num_workers=workers, use_gpu=device == "gpu", resources_per_worker={"CPU": cores}),
+        scaling_config=ScalingConfig(num_workers=workers, use_gpu=device == "gpu", resources_per_worker=resources),
         run_config=RunConfig(
             name=f"{work.folder.name}-{secrets.token_hex(4)}",
             storage_path=str(scratch),
