@@ -7,12 +7,15 @@ import pytest
 import scripted
 
 import laborlens
+from laborlens.postings import similarity
 from laborlens.runtime.errors import UserError
 
 
 @pytest.fixture(scope="module")
 def postings(demo_run, tmp_path_factory):
     rows = demo_run["postings"].merge(demo_run["scores"][["posting_id", "aife", "task"]]).query("year >= 2022")
+    seen = similarity.resembles_any(*map(similarity.signatures, (rows.text, demo_run["labels"].text)), 0.5)
+    rows = rows[~seen]
     # The generator has few sentences, and its texts would pass for edits of each other and of the labels.
     rows = rows.assign(text=rows.text + " Ref " + rows.posting_id.str.replace(r"(....)", r"\1 ", regex=True))
     path = tmp_path_factory.mktemp("evaluate") / "postings.csv"

@@ -105,7 +105,8 @@ def fit(rows: pd.DataFrame, model: Model, min_firms: int = 2, is_count: bool = F
     clusters = {f"c{number}": _codes(rows, [name]) for number, name in enumerate(model.clusters)}
     if (fewest := min(codes.max() + 1 for codes in clusters.values())) < 2:
         raise Unidentified("all rows lie in one cluster")
-    _require_variation(rows, model, np.column_stack(list(effects.values())))
+    if model.instrument or is_count:
+        _require_variation(rows, model)
     # The library's tolerance and its test of collinearity depend on the units.
     scale = _sizes(rows, list(names)).mask(lambda sizes: (sizes.index == model.outcome) & is_count, 1)
     data = (rows[list(names)] / scale).rename(columns=names).assign(**effects, **clusters, w=_weights(rows, model))
@@ -113,9 +114,16 @@ def fit(rows: pd.DataFrame, model: Model, min_firms: int = 2, is_count: bool = F
     if is_count:
         found = pyfixest.fepois(formula, data, vcov=errors)
     else:
-        demeaner = pyfixest.MapDemeaner(fixef_tol=_TOLERANCE)
-        found = pyfixest.feols(formula, data, vcov=errors, weights="w" if model.weight else None, demeaner=demeaner)
+        options = {"weights": "w" if model.weight else None, "demeaner": pyfixest.MapDemeaner(fixef_tol=_TOLERANCE)}
+        try:
+            found = pyfixest.feols(formula, data, vcov=errors, **options)
+        except ValueError:  # as when no regressor is left
+            _require_variation(rows, model)
+            raise
     terms = found.coef().index.map({ours: name for name, ours in names.items()})
+    # Demeaning is most of a fit's time, so it is repeated only to name what went wrong.
+    if model.regressors[0] not in terms or found.resid().std() <= 1e-7:
+        _require_variation(rows, model)
     if model.regressors[0] not in terms:
         raise Unidentified("the treatment is collinear with the controls")
     units = scale[model.outcome] / scale[terms]
@@ -171,18 +179,17 @@ def _formula(model: Model, names: Mapping[str, str], effects: Iterable[str]) -> 
     return f"{formula} | {first} ~ {names[model.instrument]}" if model.instrument else formula
 
 
-def _require_variation(rows: pd.DataFrame, model: Model, effects: np.ndarray) -> None:
+def _require_variation(rows: pd.DataFrame, model: Model) -> None:
     roles = {"outcome": model.outcome, "treatment": model.regressors[0], "instrument": model.instrument}
     columns = {role: name for role, name in roles.items() if name}
-    spreads = within(rows, list(columns.values()), model, effects).std(axis=0)
+    spreads = within(rows, list(columns.values()), model).std(axis=0)
     for role, spread, size in zip(columns, spreads, rows[list(columns.values())].abs().mean(), strict=True):
         if spread <= 1e-7 * size:
             raise Unidentified(f"the {role} has no variation beyond the fixed effects")
 
 
-def within(rows: pd.DataFrame, columns: list[str], model: Model, effects: np.ndarray | None = None) -> np.ndarray:
-    """`effects` are the model's as codes, if those are at hand."""
-    effects = np.column_stack([_codes(rows, effect) for effect in model.effects]) if effects is None else effects
+def within(rows: pd.DataFrame, columns: list[str], model: Model) -> np.ndarray:
+    effects = np.column_stack([_codes(rows, effect) for effect in model.effects])
     sizes = _sizes(rows, columns).to_numpy(float)
     values = np.column_stack([rows[name].to_numpy(float) for name in columns]) / sizes
     return (

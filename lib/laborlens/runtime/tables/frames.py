@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.sources import Source
@@ -15,6 +16,9 @@ from laborlens.runtime.tables.rows import Labelled, Reject
 from laborlens.runtime.tables.settings import ReadSettings
 
 MAX_ROWS = 10_000_000
+_PLAIN = r"-?[0-9]+(\.[0-9]+)?(e[+-]?[0-9]+)?"
+# Its point may mark thousands.
+_GROUPED = r"-?\d{1,3}\.\d{3}"
 
 
 def checked_header(source: Source, columns: Columns, settings: ReadSettings) -> list[str]:
@@ -40,7 +44,9 @@ def read_frame(source: Source, columns: Columns, settings: ReadSettings, coded: 
             raise UserError(f"{source.name} has over {MAX_ROWS:,} rows, which is the limit. Give a sample of it.")
         texts["where"].append(f"{source.name}, {row.place}")
         for ours, theirs, is_coded in fields:
-            cell = row.cells.get(theirs)
+            if type(cell := row.cells.get(theirs)) is str:  # nearly every cell of a large file
+                texts[ours].append(sys.intern(cell.strip()) or None)
+                continue
             if isinstance(cell, Labelled):
                 cell, alias = (str(cell.code), cell.strip()) if is_coded else (cell.strip(), str(cell.code))
                 aliases.setdefault(ours, {})[cell] = alias
@@ -64,10 +70,16 @@ def without_missing(cells: pd.Series) -> pd.Series:
 
 def numbers(frame: pd.DataFrame, column: str, name: str | None = None) -> pd.Series:
     """A column of `read_frame`'s as numbers. Any other cell stops the job, under the column's `name` in the file."""
+    given = frame[column].dropna()
+    if given.str.fullmatch(_PLAIN).all() and (
+        given.str.contains(r"\.\d{4}").any() or not given.str.fullmatch(_GROUPED).any()
+    ):
+        plain = pa.array(frame[column], pa.large_string()).cast(pa.float64())  # the same, twenty times as fast
+        return pd.Series(plain.to_numpy(zero_copy_only=False), frame.index)
     cells = without_missing(frame[column]).str.lower().replace({"true": "1", "false": "0"})
     cells = cells.mask(cells.str.fullmatch(r"\.[a-z]"))  # Stata's further missing values
     mark = None
-    if cells.str.contains(",").any() or cells.str.fullmatch(r"-?\d{1,3}\.\d{3}").any():
+    if cells.str.contains(",").any() or cells.str.fullmatch(_GROUPED).any():
         # Where the column does not tell 1.200 from 1,200, the rest of the file may.
         mark = decimal_mark(cells.dropna().unique()) or decimal_mark(frame.head(1000).to_numpy().ravel())
     if mark is None and len(unclear := frame[cells.str.fullmatch(r"-?\d{1,3},\d{3}")]):
@@ -77,7 +89,7 @@ def numbers(frame: pd.DataFrame, column: str, name: str | None = None) -> pd.Ser
         )
     if mark == "," or cells.str.contains(r"[^0-9a-z.+-]").any():
         values = each(cells, lambda cell: to_number(cell, mark or "."), "float64")
-    else:  # the same, ten times as fast
+    else:
         values = pd.to_numeric(cells.astype(object), errors="coerce").astype(float)
     if len(bad := frame[values.isna() & cells.notna()]):
         raise UserError(

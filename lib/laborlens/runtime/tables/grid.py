@@ -47,6 +47,8 @@ class Header:
         """None for a blank row, or the header again, as in files that were joined."""
         if not self._keeps_blank_rows and (all(map(is_empty, cells)) or cells == self._cells):
             return None
+        if len(cells) == len(self.names) and not self._unnamed:
+            return Row(place, dict(zip(self.names, cells, strict=True)))
         if not all(map(is_empty, cells[len(self.names) :])):
             return Reject(place, "more cells than the header has", "is a separator in the text unquoted?")
         named = dict.fromkeys(self.names) | dict(zip(self.names, cells, strict=False))
