@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from laborlens.postings import files
@@ -23,3 +25,23 @@ def test_a_date_late_in_the_file_settles_the_order_of_all(file):
     source = file("a.csv", "text,date\n" + "a,03/04/2024\n" * 6000 + "a,04/25/2024\n")
     first = next(files.pieces(source, files.wanted_columns(ColumnSettings()), ReadSettings()))
     assert str(first().tables["records"]["posted"][0]) == "2024-03-04"
+
+
+def test_nesting_beyond_the_limits_costs_only_its_line(file):
+    texts = [
+        "<div>" * 39_000,
+        "<p>" + "<b>" * 1001,
+        "<p>" + "<b>" * 900 + "<p>a" * 20_000,
+        "<div><b>b</b><br></div>" * 2000,
+    ]
+    lines = [json.dumps({"text": text}) for text in texts] + ['{"text":' * 10**5]
+    [piece] = files.pieces(
+        file("a.jsonl", "\n".join(lines) + "\n"), files.wanted_columns(ColumnSettings()), ReadSettings()
+    )
+
+    tables = piece().tables
+    assert tables["records"]["text"].to_pylist() == ["\n".join("a" * 20_000), "\n".join("b" * 2000)]
+    assert [reason[:14] for reason in tables["rejects"]["reason"].to_pylist()] == [
+        *["HTML that is n"] * 2,
+        "malformed JSON",
+    ]

@@ -3,19 +3,48 @@
 import html
 import re
 import unicodedata
+from collections import Counter
 
 from selectolax.lexbor import LexborHTMLParser
 
+from laborlens.runtime.errors import UserError
+
+MAX_DEPTH = 1000
+TOO_DEEP = f"HTML that is nested over {MAX_DEPTH:,} deep"
 _BLOCKS = "p|br|div|li|ul|ol|h[1-6]|table|tr|td|th|dl|dt|dd|hr|pre|blockquote|section|article|header|footer|center"
 _INLINE = "a|b|i|u|em|strong|span|font|img|sup|sub|small|code|script|style|html|head|body|meta"
 # Only a known tag makes a text HTML. "List<T>", "<50k" and "<jobs@firm.com>" are plain.
 _TAG = re.compile(rf"</(?:{_BLOCKS}|{_INLINE})\s*>|<(?:{_BLOCKS}|img)(?:\s[^<>]*)?/?>", re.IGNORECASE)
 _BLOCK_START = re.compile(rf"(?=</?(?:{_BLOCKS})[\s/>])", re.IGNORECASE)
+_FORMATTING = re.compile(r"(</?)(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])", re.IGNORECASE)
+_ANY_TAG = re.compile(r"<(/?)([a-z][^\s/<>]*)")
+_SELF_ENDING = {
+    "br",
+    "hr",
+    "img",
+    "input",
+    "link",
+    "meta",
+    "col",
+    "wbr",
+    "p",
+    "li",
+    "dt",
+    "dd",
+    "tr",
+    "td",
+    "th",
+    "option",
+}
 _ENTITY = re.compile(r"&(?:[a-zA-Z][a-zA-Z0-9]{1,10}|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});")
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\xad\u200b\ufeff]")
 # Chinese, Japanese and Thai have no spaces, so each of their characters counts as a word.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u0900-\u0dff])+[+#]*")
+
+
+class TooDeep(UserError):
+    pass
 
 
 def plain_text(text: str) -> str:
@@ -25,7 +54,7 @@ def plain_text(text: str) -> str:
             break
         text = _unescaped(text)
     if _TAG.search(text):
-        tree = LexborHTMLParser(_BLOCK_START.sub("\n", text))
+        tree = LexborHTMLParser(_BLOCK_START.sub("\n", _tamed(text) if text.count("<") > MAX_DEPTH else text))
         tree.strip_tags(["script", "style", "head"])
         text = _unescaped(tree.text())
     lines = (" ".join(line.split()) for line in _INVISIBLE.sub("", text).splitlines())
@@ -45,6 +74,18 @@ def folded(text: str) -> str:
     """Lower case with no Latin accents. Other scripts' marks change the word, and stay."""
     stripped = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
     return unicodedata.normalize("NFC", stripped).translate(str.maketrans("łøđı", "lodi"))
+
+
+def _tamed(markup: str) -> str:
+    """Parsing takes time in the square of the depth, and copies every unclosed <b> into each later paragraph."""
+    markup, unclosed, depth = _FORMATTING.sub(r"\1span", markup), Counter[str](), 0
+    for closing, name in _ANY_TAG.findall(markup.lower()):
+        if name not in _SELF_ENDING:
+            step = -min(unclosed[name], 1) if closing else 1
+            unclosed[name] += step
+            if (depth := depth + step) > MAX_DEPTH:
+                raise TooDeep(f"A text has {TOO_DEEP}. Give it as plain text.")
+    return markup
 
 
 def _unescaped(text: str) -> str:

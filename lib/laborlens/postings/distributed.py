@@ -2,13 +2,14 @@
 
 import pickle
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from laborlens.postings import duplicates, files
-from laborlens.runtime import shards
+from laborlens.runtime import crashes, shards
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.output import Output
 from laborlens.runtime.schemas import SCHEMAS
@@ -34,7 +35,8 @@ def read_files(work: Workspace, sources: Sequence[Source], columns: Columns, set
     def parse(row: dict[str, Any]) -> dict[str, str]:
         if row["error"]:
             return {"error": row["error"]}
-        return shards.attempt(work, row["name"], pickle.loads(row["parse"]))
+        batches = partial(crashes.batches, work.folder, row["name"])
+        return shards.attempt(work, row["name"], lambda: pickle.loads(row["parse"])(batches))
 
     # Asking for other resources keeps Ray from fusing the two steps into one task.
     pieces = shards.items(range(len(sources))).flat_map(cut, num_cpus=0.5)

@@ -65,8 +65,8 @@ def check(source: Source, columns: Columns, settings: ReadSettings) -> None:
             )
 
 
-def pieces(source: Source, columns: Columns, settings: ReadSettings) -> Iterator[Callable[[], Shard]]:
-    """Each piece is a picklable function that parses it."""
+def pieces(source: Source, columns: Columns, settings: ReadSettings) -> Iterator[Callable[..., Shard]]:
+    """Each piece is a picklable function that parses it, in the `records.Batches` that it may be given."""
     if source.format() == "nquads":
         for first_line, data in nquads.chunks(source, _PIECE_BYTES):
             yield partial(records.from_quads, source.name, data, first_line, settings.dates)

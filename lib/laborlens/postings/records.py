@@ -1,17 +1,18 @@
 """Turn a piece of a file into clean records and rejects."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
 from laborlens.postings import jsonld, nquads, schema_org
-from laborlens.postings.clean import one_line, plain_text
+from laborlens.postings.clean import TOO_DEEP, TooDeep, one_line, plain_text
 from laborlens.postings.countries import country_code, country_of_location
 from laborlens.postings.salary import read_salary
+from laborlens.runtime import crashes
 from laborlens.runtime.schemas import SCHEMAS
 from laborlens.runtime.tables.cells import is_missing, to_text
 from laborlens.runtime.tables.columns import Columns
@@ -20,11 +21,15 @@ from laborlens.runtime.tables.rows import Reject, Row
 from laborlens.runtime.tables.settings import DateOrder
 from laborlens.runtime.workspace import Shard
 
-# Parsing HTML takes time in the square of its depth, and no real posting is near this.
+# No real posting is near this.
 MAX_CHARACTERS = 200_000
 COVERED = ("employer", "year", "location", "country", "sector", "salary")
 # An input column by one of these names would clash with ours, and is kept as input_NAME.
 _RESERVED = {*SCHEMAS["postings"].names, "shard"}
+
+# A page, row or reject, which starts with its place.
+Placed = TypeVar("Placed", bound=tuple[Any, ...])
+Batches = Callable[[int], Iterable[range]]
 
 
 @dataclass(frozen=True)
@@ -36,9 +41,15 @@ class Conventions:
     decimal_mark: str | None
 
 
-def from_quads(file: str, data: bytes, first_line: int, date_order: DateOrder | None) -> Shard:
+def _at_once(rows: int) -> list[range]:
+    return [range(rows)]
+
+
+def from_quads(
+    file: str, data: bytes, first_line: int, date_order: DateOrder | None, batches: Batches = _at_once
+) -> Shard:
     collector = _Collector(file, date_order)
-    for page in nquads.pages(data, first_line):
+    for page in _surviving(list(nquads.pages(data, first_line)), batches):
         if isinstance(page, Reject):
             collector.reject(page)
         else:
@@ -46,10 +57,10 @@ def from_quads(file: str, data: bytes, first_line: int, date_order: DateOrder | 
     return collector.shard()
 
 
-def from_rows(file: str, rows: Iterable[Row | Reject], conventions: Conventions) -> Shard:
+def from_rows(file: str, rows: Sequence[Row | Reject], conventions: Conventions, batches: Batches = _at_once) -> Shard:
     collector = _Collector(file, conventions.date_order)
     match = cache(conventions.columns.match)
-    for row in rows:
+    for row in _surviving(rows, batches):
         if isinstance(row, Reject):
             collector.reject(row)
         elif jsonld.is_jsonld(row.cells):
@@ -61,6 +72,15 @@ def from_rows(file: str, rows: Iterable[Row | Reject], conventions: Conventions)
             others = {name: cell for name, cell in row.cells.items() if name not in names.values()}
             collector.add(row.place, fields, others)
     return collector.shard()
+
+
+def _surviving(items: Sequence[Placed], batches: Batches) -> Iterator[Placed | Reject]:
+    """Each item, or a reject for one that the batches omit."""
+    left = set(range(len(items)))
+    for batch in batches(len(items)):
+        left.difference_update(batch)
+        yield from items[batch.start : batch.stop]
+    yield from (Reject(items[number][0], crashes.REASON) for number in sorted(left))
 
 
 class _Collector:
@@ -88,9 +108,13 @@ class _Collector:
         texts = {name: _text(fields.get(name)) for name in ("text", "title", "employer", "location", "sector")}
         if any(text and len(text) > MAX_CHARACTERS for text in texts.values()):
             return self.reject(Reject(place, f"a field of over {MAX_CHARACTERS:,} characters"))
-        if not (text := plain_text(texts.pop("text") or "")):
+        try:
+            text = plain_text(texts.pop("text") or "")
+            record: dict[str, Any] = {name: one_line(value) for name, value in texts.items()}
+        except TooDeep:
+            return self.reject(Reject(place, TOO_DEEP))
+        if not text:
             return self.reject(Reject(place, "no text"))
-        record: dict[str, Any] = {name: one_line(value) for name, value in texts.items()}
         record |= {"text": text, "source_id": to_text(fields.get("source_id")), "where": f"{self._file}, {place}"}
         record |= self._when(fields) | fields["pay"] | {"country": _country(fields.get("country"), record["location"])}
         for name, cell in others.items():

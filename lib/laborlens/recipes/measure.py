@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from laborlens.aife import calibration, index
 from laborlens.aife.distributed import score_shards
@@ -10,6 +11,7 @@ from laborlens.recipes import census, distil, ingest
 from laborlens.recipes.coding import postings as occupations
 from laborlens.recipes.ingest import Plan
 from laborlens.recipes.settings import MeasureSettings
+from laborlens.runtime import crashes
 from laborlens.runtime.ledger import Ledger, Sieve
 from laborlens.runtime.output import Output
 from laborlens.runtime.pool import Pool
@@ -41,11 +43,16 @@ def plan(settings: MeasureSettings) -> Plan:
 
 def score_postings(work: Workspace, dedupe: Output, student: Output, precision: Precision, pool: Pool) -> Summary:
     def score(scorer: "Scorer", shard: str) -> Shard:
-        postings = dedupe.shard("postings", shard, [*_CARRIED, "title", "text"])
-        columns = scorer(postings["title"].to_pylist(), postings["text"].to_pylist())
-        cut = int((columns["tokens"].to_numpy() > scorer.token_limit).sum())
-        scored = pa.table({name: postings[name] for name in _CARRIED} | columns)
-        return Shard({"raw_scores": scored}, {"scored": scored.num_rows, "cut": cut})
+        postings = dedupe.shard("postings", shard, [*_CARRIED, "title", "text", "where"])
+        parts = [
+            _scored(scorer, postings[rows.start : rows.stop])
+            for rows in crashes.batches(work.folder, shard, len(postings))
+        ]
+        scored = pa.concat_tables(parts or [_scored(scorer, postings[:0])])
+        lost = postings.filter(pc.invert(pc.is_in(postings["posting_id"], scored["posting_id"])))
+        cut = int((scored["tokens"].to_numpy() > scorer.token_limit).sum())
+        named = {"set_aside": lost.select(SCHEMAS["set_aside"].names)} if len(lost) else {}
+        return Shard({"raw_scores": scored, **named}, {"scored": len(scored), "cut": cut, "lost": len(lost)})
 
     # The largest first, so that no actor is left alone with one at the end.
     sizes = dedupe.manifest["tables"]["postings"]
@@ -53,9 +60,15 @@ def score_postings(work: Workspace, dedupe: Output, student: Output, precision: 
     counts, limit = work.counts(), student.facts["token_limit"]
     return Summary(
         f"{counts['scored']:,} postings; {counts['cut']:,} were cut at the encoder's {limit:,} tokens",
-        [Ledger("postings", dedupe.rows("postings"), counts["scored"])],
+        [Ledger("postings", dedupe.rows("postings"), counts["scored"], {crashes.REASON: counts["lost"]})],
         {"cut": counts["cut"], "token_limit": limit},
+        [f"{counts['lost']:,} postings crash their worker. The set_aside table names them."] if counts["lost"] else [],
     )
+
+
+def _scored(scorer: "Scorer", postings: pa.Table) -> pa.Table:
+    columns = scorer(postings["title"].to_pylist(), postings["text"].to_pylist())
+    return pa.table({name: postings[name] for name in _CARRIED} | columns)
 
 
 def build_index(work: Workspace, score: Output, calibrate: Output, firms: Output, seed: int) -> Summary:

@@ -99,14 +99,15 @@ def _stata(tables: Tables, file: IO[bytes]) -> None:
     labels = dict(zip(_stata_names(table.column_names), described, strict=True))
     frame.columns = list(labels)
     texts = [name for name in frame if pd.api.types.is_string_dtype(frame[name])]
-    frame[texts] = frame[texts].fillna("")
+    long = [name for name in texts if frame[name].str.len().max() > _STATA_FIXED_STRING]
+    frame[texts] = frame[texts].fillna("").astype(object)  # which the writer walks several times as fast
     frame.to_stata(
         file,
         version=118,
         write_index=False,
         variable_labels={name: label[:80] for name, label in labels.items()},
         convert_dates={name: "td" for name in frame if pd.api.types.is_datetime64_any_dtype(frame[name])},
-        convert_strl=[name for name in texts if frame[name].str.len().max() > _STATA_FIXED_STRING],
+        convert_strl=long,
     )
 
 

@@ -155,6 +155,7 @@ SCHEMAS = {
             pa.field("tokens", _WHOLE),
             _EMBEDDING,
         ],
+        "set_aside": _columns(_TEXT, "posting_id", "source_id", "where"),
         "scores": [*_SCORED, pa.field("aife", _REAL), pa.field("task", _TEXT), *_PROBABILITIES],
         "index": [
             *_FIRM_YEAR,

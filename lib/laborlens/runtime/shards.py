@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from laborlens.runtime import cluster, storage
+from laborlens.runtime import cluster, crashes, storage
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.pool import Pool
 from laborlens.runtime.workspace import Shard, Workspace
@@ -72,7 +72,8 @@ def attempt(work: Workspace, name: str, compute: Callable[[], Shard]) -> dict[st
     """A user's mistake travels to the driver as data, since Ray would bury it in tracebacks."""
     try:
         storage.require_visible(work.folder)
-        work.save(name, compute())
+        with crashes.counted(work.folder, name):
+            work.save(name, compute())
     except UserError as error:
         return {"error": str(error)}
     return {"error": ""}

@@ -1,7 +1,7 @@
 """Chosen columns of a table as a DataFrame of text, for tables that are used whole."""
 
-import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -12,10 +12,11 @@ from laborlens.runtime.sources import Source
 from laborlens.runtime.tables.cells import decimal_mark, is_missing, to_number, to_text
 from laborlens.runtime.tables.columns import Columns
 from laborlens.runtime.tables.reader import header_of, peek, read_rows
-from laborlens.runtime.tables.rows import Labelled, Reject
+from laborlens.runtime.tables.rows import Labelled, Reject, Row
 from laborlens.runtime.tables.settings import ReadSettings
 
 MAX_ROWS = 10_000_000
+_BATCH = 10_000
 _PLAIN = r"-?[0-9]+(\.[0-9]+)?(e[+-]?[0-9]+)?"
 # Its point may mark thousands.
 _GROUPED = r"-?\d{1,3}\.\d{3}"
@@ -34,26 +35,38 @@ def read_frame(source: Source, columns: Columns, settings: ReadSettings, coded: 
     A value that Stata labels is read as its label, or in a `coded` column as its number. The other is in NAME_alias.
     """
     names = columns.match(checked_header(source, columns, settings))
-    fields = [(ours, theirs, ours in coded) for ours, theirs in names.items()]
-    texts: dict[str, list[str | None]] = {name: [] for name in (*names, "where")}
-    aliases: dict[str, dict[str, str]] = {}
-    for row in read_rows(source, columns, settings):
+    rows, parts = _sound_rows(source, columns, settings), []
+    while (batch := list(islice(rows, _BATCH))) or not parts:
+        part = {ours: [row.cells.get(theirs) for row in batch] for ours, theirs in names.items()}
+        texts = {
+            name: text for ours, cells in part.items() for name, text in _texts(ours, cells, ours in coded).items()
+        }
+        parts.append(
+            pd.DataFrame(texts | {"where": f"{source.name}, " + pd.Series([row.place for row in batch], dtype="str")})
+        )
+    return pd.concat(parts, ignore_index=True)
+
+
+def _sound_rows(source: Source, columns: Columns, settings: ReadSettings) -> Iterator[Row]:
+    for number, row in enumerate(read_rows(source, columns, settings)):
         if isinstance(row, Reject):
             raise UserError(f"{source.name}, {row.place}: {row.explanation()}")
-        if len(texts["where"]) == MAX_ROWS:
+        if number == MAX_ROWS:
             raise UserError(f"{source.name} has over {MAX_ROWS:,} rows, which is the limit. Give a sample of it.")
-        texts["where"].append(f"{source.name}, {row.place}")
-        for ours, theirs, is_coded in fields:
-            if type(cell := row.cells.get(theirs)) is str:  # nearly every cell of a large file
-                texts[ours].append(sys.intern(cell.strip()) or None)
-                continue
-            if isinstance(cell, Labelled):
-                cell, alias = (str(cell.code), cell.strip()) if is_coded else (cell.strip(), str(cell.code))
-                aliases.setdefault(ours, {})[cell] = alias
-            text = to_text(cell)
-            texts[ours].append(text and sys.intern(str(text)))
-    frame = pd.DataFrame(texts, dtype="str")
-    return frame.assign(**{f"{name}_alias": frame[name].map(known) for name, known in aliases.items()})
+        yield row
+
+
+def _texts(name: str, cells: list[Any], is_coded: bool) -> dict[str, pd.Series]:
+    if (types := set(map(type, cells))) <= {str}:  # nearly every column of a large file
+        stripped = pd.Series(cells, dtype="str").str.strip()
+        return {name: stripped.mask(stripped == "")}
+    texts = pd.Series(map(to_text, cells), dtype="str")
+    if Labelled not in types:
+        return {name: texts}
+    codes = pd.Series([str(cell.code) if isinstance(cell, Labelled) else None for cell in cells], dtype="str")
+    if is_coded:
+        return {name: codes.fillna(texts), f"{name}_alias": texts.where(codes.notna())}
+    return {name: texts, f"{name}_alias": codes}
 
 
 def each(cells: pd.Series, convert: Callable[[Any], Any], dtype: Any = "str") -> pd.Series:
