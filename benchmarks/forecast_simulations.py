@@ -20,7 +20,7 @@ from laborlens.forecast.settings import IndicatorSettings
 from laborlens.simulation import economy, wording
 from laborlens.simulation.settings import EconomySettings
 
-SEEDS, FIRMS, YEARS = range(8), 2000, 10
+SEEDS, FIRMS, YEARS = range(4), 2000, 10
 
 
 def stationary(seed: int) -> pd.DataFrame:

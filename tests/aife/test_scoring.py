@@ -2,10 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import tiny
+import torch
+from transformers import ModernBertConfig, ModernBertModel
 
 from laborlens.aife import calibration, index
 from laborlens.aife.scorer import Scorer
-from laborlens.training.batching import by_token_budget
+from laborlens.aife.student import Student
+from laborlens.aife.unpadded import Unpadded
+from laborlens.training.batching import by_token_budget, padded
 from laborlens.training.settings import TrainingSettings
 
 
@@ -36,6 +40,30 @@ def test_a_score_does_not_depend_on_its_batch(student):
 
     np.testing.assert_allclose(alone["raw"], together["raw"], atol=1e-5)
     np.testing.assert_allclose(np.linalg.norm(together["embedding"].to_pylist(), axis=1), 1, atol=1e-3)
+
+
+@pytest.mark.parametrize("pooling", ["mean", "cls"])
+def test_modernbert_gives_the_same_without_padding(pooling):
+    # Large weights, so that what a token sees makes a difference.
+    config = ModernBertConfig(**tiny.SIZE, local_attention=8, initializer_range=0.5)
+    torch.manual_seed(0)
+    model = Student(ModernBertModel(config), pooling).eval()
+    sequences = [np.random.default_rng(length).integers(1, 999, length, np.int32) for length in (3, 40, 1, 6, 17)]
+
+    with torch.inference_mode():
+        expected = model.pooled(*map(torch.from_numpy, padded(sequences, 0)))
+        torch.testing.assert_close(Unpadded(model.encoder, pooling)(sequences), expected, atol=1e-4, rtol=0)
+
+
+def test_batches_shrink_until_they_fit_in_memory(student):
+    def small_card(module, inputs):
+        if isinstance(module, torch.nn.Linear) and inputs[0].shape[:-1].numel() > 60:
+            raise torch.OutOfMemoryError
+
+    texts = tiny.labels(50).text.tolist()
+    with torch.nn.modules.module.register_module_forward_pre_hook(small_card):
+        squeezed = score(student, texts, budget=10_000)
+    np.testing.assert_allclose(squeezed["raw"], score(student, texts)["raw"], atol=1e-5)
 
 
 def test_bf16_scores_are_close_to_fp32_ones(student):

@@ -41,7 +41,7 @@ def test_bf16_follows_fp32_and_resumes(one_gpu_rank, kind, zero, tmp_path):
     assert losses(tmp_path / "resumed") == pytest.approx(whole, rel=1e-3)
 
 
-def test_bf16_scores_on_the_gpu_match_fp32_on_the_cpu(tmp_path):
+def test_bf16_scores_on_the_gpu_match_fp32_on_the_cpu(tmp_path, caplog):
     task = tiny.encoder_task(tiny.save_encoder(tmp_path / "base", architecture="modernbert"), train=200)
     tiny.train_plainly(task, TrainingSettings(learning_rate=2e-3, batch_size=8), tmp_path / "student")
     texts = tiny.labels(100, seed=2).text.tolist()
@@ -49,5 +49,6 @@ def test_bf16_scores_on_the_gpu_match_fp32_on_the_cpu(tmp_path):
     on_gpu = Scorer(tmp_path / "student", "gpu", "bf16", 256)([None] * 100, texts)
     on_cpu = Scorer(tmp_path / "student", "cpu", "fp32", 256)([None] * 100, texts)
 
+    assert "Scoring with padding" not in caplog.text
     assert np.std(on_cpu["raw"].to_numpy()) > 1
     np.testing.assert_allclose(on_gpu["raw"], on_cpu["raw"], atol=0.15)

@@ -1,6 +1,7 @@
 """Score postings with a trained student."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +9,13 @@ import pyarrow as pa
 import torch
 
 from laborlens.aife import student
+from laborlens.aife.unpadded import Unpadded
 from laborlens.runtime.schemas import TASKS
 from laborlens.runtime.settings import Device
 from laborlens.training.batching import by_token_budget
 from laborlens.training.settings import Precision
+
+Pooler = Callable[[Sequence[np.ndarray]], torch.Tensor]
 
 
 class Scorer:
@@ -21,6 +25,11 @@ class Scorer:
         self._model = model.to(self._device)
         self._token_budget = token_budget
         self.token_limit = self._tokens.limit
+        self._pool: Pooler = self._padded
+        if model.encoder.config.model_type == "modernbert" and (device == "cpu" or precision == "bf16"):
+            unpadded = Unpadded(model.encoder, model.pooling)
+            if device == "cpu" or self._agrees(unpadded):
+                self._pool = unpadded
 
     @torch.inference_mode()
     def __call__(
@@ -32,10 +41,8 @@ class Scorer:
         raw = torch.empty(len(texts), device=self._device)
         probabilities = torch.empty(len(texts), len(TASKS), device=self._device)
         embeddings = torch.empty(len(texts), width, device=self._device, dtype=torch.float16)
-        for indices in by_token_budget(np.array(list(map(len, sequences)), np.int64), self._token_budget):
-            batch = self._tokens.batch([sequences[index] for index in indices])
-            scores, logits, pooled = self._model(**{name: tensor.to(self._device) for name, tensor in batch.items()})
-            raw[indices] = scores
+        for indices, pooled in self._in_batches(sequences):
+            raw[indices], logits = self._model.heads(pooled)
             probabilities[indices] = logits.softmax(-1)
             embeddings[indices] = torch.nn.functional.normalize(pooled, dim=-1).half()
         if not raw.isfinite().all():
@@ -47,3 +54,39 @@ class Scorer:
             "tokens": pa.array(lengths),
             "embedding": pa.ListArray.from_arrays(offsets, pa.array(embeddings.cpu().numpy().ravel())),
         }
+
+    def _in_batches(self, sequences: list[np.ndarray]) -> Iterator[tuple[np.ndarray, torch.Tensor]]:
+        """After running out of memory, this and all later batches are half the size."""
+        lengths, is_left = np.array(list(map(len, sequences)), np.int64), np.ones(len(sequences), bool)
+        while len(left := np.flatnonzero(is_left)):
+            for batch in by_token_budget(lengths[left], self._token_budget):
+                try:
+                    pooled = self._pool([sequences[index] for index in left[batch]])
+                except torch.OutOfMemoryError:
+                    if len(batch) == 1:
+                        raise
+                    self._token_budget = int(lengths[left[batch]].max()) * (len(batch) // 2)
+                    break
+                is_left[left[batch]] = False
+                yield left[batch], pooled
+
+    def _padded(self, sequences: Sequence[np.ndarray]) -> torch.Tensor:
+        batch = self._tokens.batch(sequences)
+        return self._model.pooled(**{name: tensor.to(self._device) for name, tensor in batch.items()})
+
+    @torch.inference_mode()
+    def _agrees(self, pool: Pooler) -> bool:
+        """Flash attention and the compiler depend on the card and its tools, so they must prove themselves."""
+        texts = ["Nurse", "You will build and test models of demand. " * 15 + "You will file invoices by hand. " * 15]
+        sequences = self._tokens.encode([None] * len(texts), texts)[0]
+        try:
+            torch.testing.assert_close(
+                torch.cosine_similarity(pool(sequences), self._padded(sequences)).cpu(),
+                torch.ones(2),
+                rtol=0,
+                atol=2e-3,
+            )
+        except (AssertionError, RuntimeError) as error:
+            logging.getLogger(__name__).warning("Scoring with padding, which is slower: %s", error)
+            return False
+        return True

@@ -34,14 +34,18 @@ class Student(nn.Module):
 
     def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> tuple[torch.Tensor, ...]:
         """Scores, task logits and embeddings, all in fp32."""
+        pooled = self.pooled(input_ids, attention_mask)
+        return *self.heads(pooled), pooled
+
+    def pooled(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
         states = self.encoder(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
         if self.pooling == "cls":
-            pooled = states[:, 0].float()
-        else:
-            total = (states * attention_mask[..., None]).sum(1, dtype=torch.float32)
-            pooled = total / attention_mask.sum(1, keepdim=True)
+            return states[:, 0].float()
+        return (states * attention_mask[..., None]).sum(1, dtype=torch.float32) / attention_mask.sum(1, keepdim=True)
+
+    def heads(self, pooled: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         features = pooled.to(self.task.weight.dtype)
-        return _CENTRE + _SPREAD * self.score(features)[:, 0].float(), self.task(features).float(), pooled
+        return _CENTRE + _SPREAD * self.score(features)[:, 0].float(), self.task(features).float()
 
 
 class Tokens:
