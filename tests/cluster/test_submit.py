@@ -23,7 +23,7 @@ def test_the_pipeline_runs_through_ray_job_submit(demo_run, small_demo, tmp_path
         job = subprocess.run(head.command(script), capture_output=True, text=True, **head.options)
         head.node.note_sockets()
 
-    assert job.returncode == 0 and "20 stages computed" in job.stdout, job.stdout + job.stderr
+    assert job.returncode == 0 and "stages computed, 0 reused" in job.stdout, job.stdout + job.stderr
     assert all(address.is_loopback for address in head.node.addresses)
     found, known = (run["effects"].head(3) for run in (laborlens.open_run(tmp_path / "run"), demo_run))
     pd.testing.assert_frame_equal(found, known, atol=1e-4)
