@@ -40,8 +40,8 @@ def compared(name: str):
 
         return patch.object(owner, attribute, call)
 
-    started = time.perf_counter()
     with timed(pyfixest, "feols"), timed(pyfixest, "fepois"), timed(diff_diff.CallawaySantAnna, "fit"):
+        started = time.perf_counter()
         yield
     whole = time.perf_counter() - started
     print(f"{name}: {whole:.1f} s, {whole / sum(calls):.2f} times its {len(calls)} library calls", flush=True)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from laborlens.causal.settings import EventSettings
@@ -47,7 +48,9 @@ def _by_crossing(sieve: Sieve, settings: EventSettings) -> float | None:
     elif settings.threshold is not None:
         above = score > settings.threshold
     else:
-        above = score > score.groupby([rows.half, rows.period]).transform("quantile", settings.percentile / 100)
+        by_time = score.groupby([rows.half, rows.period])
+        thresholds = np.array([np.quantile(own, settings.percentile / 100) for _, own in by_time])
+        above = score > thresholds[by_time.ngroup()]
     cohort = rows.period.where(above).groupby(rows.series).transform("min")
     sieve.rows = rows.assign(cohort=cohort, fell_back=~above & (rows.period > cohort))
     sieve.drop(cohort == rows.groupby("series").period.transform("min"), "treated from the start")

@@ -30,10 +30,12 @@ class Cells:
         The weights are estimates too. The library corrects for that by whole cohorts, which on an unbalanced panel
         makes the errors a quarter too small. Here it is by the firms in each cell, which on a balanced one is the same.
         """
-        counts, effects = self.table.treated.to_numpy() * chosen.to_numpy(), self.table.estimate.to_numpy()
+        own = np.flatnonzero(chosen)
+        parts, effects = chosen.to_numpy(float)[own], self.table.estimate.to_numpy()[own]
+        counts, treated = self.table.treated.to_numpy()[own] * parts, self.treated[:, own]
         mean = counts @ effects / counts.sum()
-        influence = self.influence @ counts + self.treated @ ((effects - mean) * chosen.to_numpy())
-        informative = min(np.count_nonzero(side @ counts) for side in (self.treated, self.untreated))
+        influence = self.influence[:, own] @ counts + treated @ ((effects - mean) * parts)
+        informative = min(np.count_nonzero(side @ counts) for side in (treated, self.untreated[:, own]))
         return mean, influence / counts.sum(), int(informative)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 # A series is a firm, or one half of its postings.
@@ -59,9 +60,11 @@ class Study:
 
 
 def lagged(rows: pd.DataFrame, columns: Sequence[str], lag: int = 1) -> pd.DataFrame:
-    """Adds NAME_lag by a join on the earlier period. Shifting rows would reach across a gap."""
-    earlier = rows[[*SERIES, *columns]].assign(period=rows.period + lag)
-    return rows.merge(earlier.rename(columns={name: f"{name}_lag" for name in columns}), "left", [*SERIES, "period"])
+    """Adds NAME_lag by looking up the earlier period. Shifting rows would reach across a gap."""
+    rows = rows.reset_index(drop=True)
+    places = pd.Index((2 * rows.unit.to_numpy(np.int64) + rows.half.to_numpy(np.int64)) * 2**32 + rows.period)
+    earlier = rows[list(columns)].reindex(places.get_indexer(places - lag)).set_axis(rows.index)
+    return rows.assign(**{f"{name}_lag": earlier[name] for name in columns})
 
 
 def at_start(rows: pd.DataFrame, column: str) -> pd.Series:

@@ -71,8 +71,9 @@ def changed(study: Study, outcome: str, check: Check) -> tuple[pd.DataFrame, Mod
 def _restricted(rows: pd.DataFrame, check: Check) -> pd.DataFrame:
     for sectors, is_kept in ((check.sectors, True), (check.without_sectors, False)):
         if sectors:
-            sector = _known(rows, "sector", "the firms' sector is not known").str.casefold()
-            is_named = sector.str.startswith(tuple(str(name).casefold() for name in sectors)).fillna(False)
+            sector = _known(rows, "sector", "the firms' sector is not known")
+            starts = tuple(str(name).casefold() for name in sectors)
+            is_named = sector.isin([name for name in sector.dropna().unique() if name.casefold().startswith(starts)])
             if not is_named.any():
                 raise Unidentified(f"no sector begins with {', '.join(map(str, sectors))}")
             rows = rows[is_named == is_kept]

@@ -90,6 +90,7 @@ def _sample(analysis: Analysis) -> pd.DataFrame:
     hidden = {"period", "cohort", *([] if study.halves is not None else ["half"])}
     hidden |= {f"outcome:{study.treatment}"} | (set() if study.lag else {"treatment_lag", "instrument_lag"})
     rows = rows.drop(columns=hidden & set(rows))
+    rows = rows.astype(dict.fromkeys(rows.select_dtypes("category"), "str"))
     ours = {"treatment": study.treatment, "treatment_lag": study.term, "unit": "firm_number"}
     # A name that is wanted twice goes to the keys, then to the user's columns, then to ours.
     names = {"firm_id": "firm_id", "year": "year"}

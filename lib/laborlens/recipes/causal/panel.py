@@ -44,7 +44,10 @@ class Panel:
     def read(self) -> tuple[Study, Ledger, list[str]]:
         study, ledger = panels.read(self.inputs, self.columns, self.options, self.lag)
         rows, notes = self.files.joined(study.whole, firm_of=lambda name: name)
-        return replace(study, whole=panels.with_strata(rows)), ledger, notes
+        rows = panels.with_strata(rows)
+        # Each of some fifty fits filters and groups by these.
+        groups = {name: "category" for name in ("stratum", "sector", "country") if name in rows}
+        return replace(study, whole=rows.astype(groups)), ledger, notes
 
 
 def run_causal(run: "Run", settings: CausalSettings) -> None:

@@ -59,7 +59,7 @@ class _Record(NamedTuple):
 
     @property
     def is_undecodable(self) -> bool:
-        return any(map(text.is_undecodable, self.raw))
+        return text.is_undecodable("".join(self.raw))
 
 
 def _records(lines: Iterable[str], separator: str, first_line: int) -> Iterator[_Record]:

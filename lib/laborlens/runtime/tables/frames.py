@@ -1,6 +1,6 @@
 """Chosen columns of a table as a DataFrame of text, for tables that are used whole."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -12,7 +12,7 @@ from laborlens.runtime.sources import Source
 from laborlens.runtime.tables.cells import decimal_mark, is_missing, to_number, to_text
 from laborlens.runtime.tables.columns import Columns
 from laborlens.runtime.tables.reader import header_of, peek, read_rows
-from laborlens.runtime.tables.rows import Labelled, Reject, Row
+from laborlens.runtime.tables.rows import Labelled, Reject
 from laborlens.runtime.tables.settings import ReadSettings
 
 MAX_ROWS = 10_000_000
@@ -35,28 +35,27 @@ def read_frame(source: Source, columns: Columns, settings: ReadSettings, coded: 
     A value that Stata labels is read as its label, or in a `coded` column as its number. The other is in NAME_alias.
     """
     names = columns.match(checked_header(source, columns, settings))
-    rows, parts = _sound_rows(source, columns, settings), []
+    rows, parts = _cells(source, columns, settings, list(names.values())), []
     while (batch := list(islice(rows, _BATCH))) or not parts:
-        part = {ours: [row.cells.get(theirs) for row in batch] for ours, theirs in names.items()}
-        texts = {
-            name: text for ours, cells in part.items() for name, text in _texts(ours, cells, ours in coded).items()
-        }
-        parts.append(
-            pd.DataFrame(texts | {"where": f"{source.name}, " + pd.Series([row.place for row in batch], dtype="str")})
-        )
+        places, *fields = zip(*batch, strict=True) if batch else [()] * (1 + len(names))
+        texts: dict[str, pd.Series] = {}
+        for ours, cells in zip(names, fields, strict=True):
+            texts |= _texts(ours, cells, ours in coded)
+        parts.append(pd.DataFrame(texts | {"where": f"{source.name}, " + pd.Series(places, dtype="str")}))
     return pd.concat(parts, ignore_index=True)
 
 
-def _sound_rows(source: Source, columns: Columns, settings: ReadSettings) -> Iterator[Row]:
+def _cells(source: Source, columns: Columns, settings: ReadSettings, names: list[str]) -> Iterator[tuple[Any, ...]]:
+    """Each row's place, then its cells."""
     for number, row in enumerate(read_rows(source, columns, settings)):
         if isinstance(row, Reject):
             raise UserError(f"{source.name}, {row.place}: {row.explanation()}")
         if number == MAX_ROWS:
             raise UserError(f"{source.name} has over {MAX_ROWS:,} rows, which is the limit. Give a sample of it.")
-        yield row
+        yield row.place, *map(row.cells.get, names)
 
 
-def _texts(name: str, cells: list[Any], is_coded: bool) -> dict[str, pd.Series]:
+def _texts(name: str, cells: Sequence[Any], is_coded: bool) -> dict[str, pd.Series]:
     if (types := set(map(type, cells))) <= {str}:  # nearly every column of a large file
         stripped = pd.Series(cells, dtype="str").str.strip()
         return {name: stripped.mask(stripped == "")}
