@@ -15,7 +15,7 @@ import pyarrow as pa
 import pytest
 
 from laborlens.forecast import conformal
-from laborlens.postings import duplicates, nquads
+from laborlens.postings import clean, duplicates, nquads
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.schemas import SCHEMAS
 from laborlens.runtime.tables.columns import Columns
@@ -51,6 +51,11 @@ def rng(request):
 
 def cell(rng):
     return "".join(["a", *rng.choices(PIECES, k=rng.randrange(8)), "z"])
+
+
+def test_the_fast_way_to_words_agrees_with_the_pattern(rng):
+    text = "".join(rng.choices([*PIECES, *"+#_ßǅ²’ा\x1c\u0301", "C++", "ｆ"], k=300))
+    assert [word.decode() for word in clean.encoded_words(text)] == clean.words(text)
 
 
 def saved(rng, rows):

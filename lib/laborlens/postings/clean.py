@@ -4,6 +4,7 @@ import html
 import re
 import unicodedata
 from collections import Counter
+from functools import lru_cache
 
 from selectolax.lexbor import LexborHTMLParser
 
@@ -15,32 +16,16 @@ _BLOCKS = "p|br|div|li|ul|ol|h[1-6]|table|tr|td|th|dl|dt|dd|hr|pre|blockquote|se
 _INLINE = "a|b|i|u|em|strong|span|font|img|sup|sub|small|code|script|style|html|head|body|meta"
 # Only a known tag makes a text HTML. "List<T>", "<50k" and "<jobs@firm.com>" are plain.
 _TAG = re.compile(rf"</(?:{_BLOCKS}|{_INLINE})\s*>|<(?:{_BLOCKS}|img)(?:\s[^<>]*)?/?>", re.IGNORECASE)
-_BLOCK_START = re.compile(rf"(?=</?(?:{_BLOCKS})[\s/>])", re.IGNORECASE)
+_BLOCK_START = re.compile(rf"<(?=/?(?:{_BLOCKS})[\s/>])", re.IGNORECASE)
 _FORMATTING = re.compile(r"(</?)(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])", re.IGNORECASE)
 _ANY_TAG = re.compile(r"<(/?)([a-z][^\s/<>]*)")
-_SELF_ENDING = {
-    "br",
-    "hr",
-    "img",
-    "input",
-    "link",
-    "meta",
-    "col",
-    "wbr",
-    "p",
-    "li",
-    "dt",
-    "dd",
-    "tr",
-    "td",
-    "th",
-    "option",
-}
+_SELF_ENDING = {*"br hr img input link meta col wbr".split(), *"p li dt dd tr td th option".split()}  # noqa: SIM905
 _ENTITY = re.compile(r"&(?:[a-zA-Z][a-zA-Z0-9]{1,10}|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});")
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\xad\u200b\ufeff]")
 # Chinese, Japanese and Thai have no spaces, so each of their characters counts as a word.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u0900-\u0dff])+[+#]*")
+_PUNCTUATION_TO_SPACE = bytes(byte if byte > 127 or chr(byte).isalnum() or byte in b"+#" else 32 for byte in range(256))
 
 
 class TooDeep(UserError):
@@ -54,13 +39,14 @@ def plain_text(text: str) -> str:
             break
         text = _unescaped(text)
     if _TAG.search(text):
-        tree = LexborHTMLParser(_BLOCK_START.sub("\n", _tamed(text) if text.count("<") > MAX_DEPTH else text))
+        tree = LexborHTMLParser(_BLOCK_START.sub("\n<", _tamed(text) if text.count("<") > MAX_DEPTH else text))
         tree.strip_tags(["script", "style", "head"])
         text = _unescaped(tree.text())
-    lines = (" ".join(line.split()) for line in _INVISIBLE.sub("", text).splitlines())
-    return unicodedata.normalize("NFC", "\n".join(line for line in lines if line))
+    lines = map(" ".join, map(str.split, _INVISIBLE.sub("", text).splitlines()))
+    return unicodedata.normalize("NFC", "\n".join(filter(None, lines)))
 
 
+@lru_cache(maxsize=2**12)
 def one_line(text: str | None) -> str | None:
     return plain_text(text).replace("\n", " ") or None if text else None
 
@@ -68,6 +54,18 @@ def one_line(text: str | None) -> str | None:
 def words(text: str | None) -> list[str]:
     """What two postings are compared by: no case, spacing or punctuation, but C, C++ and C# stay apart."""
     return _WORD.findall(unicodedata.normalize("NFKC", text).casefold()) if text else []
+
+
+def encoded_words(text: str | None) -> list[bytes]:
+    """`words` in UTF-8, several times as fast: only what is not plain ASCII meets the pattern."""
+    found: list[bytes] = []
+    lower = unicodedata.normalize("NFKC", text or "").casefold().encode(errors="replace")
+    for token in lower.translate(_PUNCTUATION_TO_SPACE).split():
+        if token.isalnum():
+            found.append(token)
+        else:
+            found += map(str.encode, _WORD.findall(token.decode()))
+    return found
 
 
 def folded(text: str) -> str:
@@ -89,5 +87,12 @@ def _tamed(markup: str) -> str:
 
 
 def _unescaped(text: str) -> str:
+    if "&" not in text:
+        return text
+    # Escaped HTML is full of these two.
+    text = text.replace("&lt;", "<").replace("&gt;", ">")
     # html.unescape alone would also turn a link's "&copy=1" into "©=1".
-    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
+    return _ENTITY.sub(lambda entity: _character(entity[0]), text)
+
+
+_character = lru_cache(maxsize=2**10)(html.unescape)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laborlens.postings import similarity
-from laborlens.postings.clean import words
+from laborlens.postings.clean import encoded_words
 from laborlens.runtime.workspace import Shard
 
 
@@ -20,8 +20,8 @@ def shard_numbers(firm_ids: Sequence[str | None], texts: Sequence[str], shards: 
 
     Postings with no known firm are spread by their text, which still brings duplicates together.
     """
-    keys = (firm or " ".join(words(text)) for firm, text in zip(firm_ids, texts, strict=True))
-    return [zlib.crc32(key.encode()) % shards for key in keys]
+    keys = (firm.encode() if firm else _compared(text) for firm, text in zip(firm_ids, texts, strict=True))
+    return [zlib.crc32(key) % shards for key in keys]
 
 
 def deduplicate(records: pa.Table, repost_similarity: float) -> Shard:
@@ -34,9 +34,11 @@ def deduplicate(records: pa.Table, repost_similarity: float) -> Shard:
     ids, survivors, signed, owners = [], {}, [], []
     columns = (records[name].to_pylist() for name in ("firm_id", "title", "text", "location", "year"))
     for row, (firm, title, text, location, year) in enumerate(zip(*columns, strict=True)):
-        tokens = words(text)
-        content = " ".join(tokens)
-        ids.append(posting := _hash(firm, " ".join(words(title)), content, " ".join(words(location)), year))
+        tokens = encoded_words(text)
+        content = b" ".join(tokens)
+        ids.append(
+            posting := _hash(str(firm).encode(), _compared(title), content, _compared(location), str(year).encode())
+        )
         if posting not in survivors:
             survivors[posting] = row
             signed.append(similarity.signature(tokens))
@@ -63,8 +65,12 @@ def deduplicate(records: pa.Table, repost_similarity: float) -> Shard:
     )
 
 
-def _hash(*parts: object) -> str:
-    return hashlib.blake2b("\x1f".join(map(str, parts)).encode(), digest_size=10).hexdigest()
+def _compared(text: str | None) -> bytes:
+    return b" ".join(encoded_words(text))
+
+
+def _hash(*parts: bytes) -> str:
+    return hashlib.blake2b(b"\x1f".join(parts), digest_size=10).hexdigest()
 
 
 def _calendar(postings: pa.Table) -> Counter[str]:

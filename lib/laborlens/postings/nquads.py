@@ -1,8 +1,10 @@
 """N-Quads as Web Data Commons writes them: one graph to a web page, with the page's quads together."""
 
 import re
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from io import BytesIO
+from itertools import groupby, islice
 from typing import Any
 
 import pyoxigraph
@@ -41,11 +43,10 @@ def chunks(source: Source, size: int) -> Iterator[tuple[int, bytes]]:
 
 def quads(data: bytes, first_line: int = 1) -> Iterator[NumberedQuad | Reject]:
     """Lenient about IRIs and language tags, as crawled data demands. A bad line costs only itself."""
-    lines = [(number, line) for number, line in enumerate(data.split(b"\n"), first_line) if _has_content(line)]
-    for start in range(0, len(lines), _BLOCK_LINES):
-        block = lines[start : start + _BLOCK_LINES]
+    lines = ((number, line) for number, line in enumerate(BytesIO(data), first_line) if line.lstrip()[:1] not in b"#")
+    while block := list(islice(lines, _BLOCK_LINES)):
         try:
-            parsed = _parse(b"\n".join(line for _, line in block))
+            parsed = _parse(b"".join([line for _, line in block]))
         except SyntaxError:
             parsed = []
         # In lenient mode an unclosed quote swallows the lines after it, so a miscount also means an error.
@@ -61,40 +62,48 @@ def quads(data: bytes, first_line: int = 1) -> Iterator[NumberedQuad | Reject]:
 
 def pages(data: bytes, first_line: int = 1) -> Iterator[tuple[str, list[Node]] | Reject]:
     """(place, nodes) for each page. A blank node's label means nothing outside its page."""
-    good = []
-    for item in quads(data, first_line):
-        if isinstance(item, Reject):
-            yield item
-        else:
-            good.append(item)
-    for graph, members in groupby(good, key=lambda item: item[1].graph_name):
-        page = list(members)
+    rejects: list[Reject] = []
+
+    def good() -> Iterator[NumberedQuad]:
+        for item in quads(data, first_line):
+            if isinstance(item, Reject):
+                rejects.append(item)
+            else:
+                yield item
+
+    for graph, members in groupby(good(), key=lambda item: item[1].graph_name):
+        numbers, page = zip(*members, strict=True)
         address = f", page {graph.value}" if isinstance(graph, pyoxigraph.NamedNode) else ""
-        yield f"line {page[0][0]}{address}", _nodes([quad for _, quad in page])
+        yield f"line {numbers[0]}{address}", _nodes(page)
+    yield from rejects
 
 
-def _nodes(page: list[Any]) -> list[Node]:
+def _nodes(page: Sequence[Any]) -> list[Node]:
     # All subjects first, since a child may come before its posting.
-    nodes: dict[Any, Node] = {quad.subject: {} for quad in page}
-    for quad in page:
-        predicate, value = quad.predicate.value, quad.object
-        if predicate == _RDF_TYPE:
-            nodes[quad.subject].setdefault("@type", []).append(term(getattr(value, "value", "")))
-        elif "schema.org" in predicate.lower():
-            values = nodes[quad.subject].setdefault(term(predicate), [])
-            if value in nodes:
-                values.append(nodes[value])
-            elif isinstance(value, pyoxigraph.Literal | pyoxigraph.NamedNode):
-                values.append(value.value)
+    nodes: dict[Any, Node] = {}
+    owners = [nodes.setdefault(quad.subject, {}) for quad in page]
+    for node, quad in zip(owners, page, strict=True):
+        if (name := _property(quad.predicate.value)) is None:
+            continue
+        value, values = quad.object, node.setdefault(name, [])
+        if name == "@type":
+            values.append(term(getattr(value, "value", "")))
+        elif isinstance(value, pyoxigraph.Literal):
+            values.append(value.value)
+        elif value in nodes:
+            values.append(nodes[value])
+        elif isinstance(value, pyoxigraph.NamedNode):
+            values.append(value.value)
     return list(nodes.values())
+
+
+@lru_cache(maxsize=4096)
+def _property(predicate: str) -> str | None:
+    return "@type" if predicate == _RDF_TYPE else term(predicate) if "schema.org" in predicate.lower() else None
 
 
 def _parse(data: bytes) -> list[Any]:
     return list(pyoxigraph.parse(data, format=pyoxigraph.RdfFormat.N_QUADS, lenient=True))
-
-
-def _has_content(line: bytes) -> bool:
-    return line.lstrip()[:1] not in (b"", b"#")
 
 
 def _last_page_start(buffer: bytes) -> int:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -49,7 +50,8 @@ def from_quads(
     file: str, data: bytes, first_line: int, date_order: DateOrder | None, batches: Batches = _at_once
 ) -> Shard:
     collector = _Collector(file, date_order)
-    for page in _surviving(list(nquads.pages(data, first_line)), batches):
+    # A page at a time. With all of them in memory, collecting garbage takes as long as the rest.
+    for page in _surviving(nquads.pages(data, first_line), batches(data.count(b"\n") + 1)):
         if isinstance(page, Reject):
             collector.reject(page)
         else:
@@ -60,7 +62,7 @@ def from_quads(
 def from_rows(file: str, rows: Sequence[Row | Reject], conventions: Conventions, batches: Batches = _at_once) -> Shard:
     collector = _Collector(file, conventions.date_order)
     match = cache(conventions.columns.match)
-    for row in _surviving(rows, batches):
+    for row in _surviving(rows, batches(len(rows))):
         if isinstance(row, Reject):
             collector.reject(row)
         elif jsonld.is_jsonld(row.cells):
@@ -74,13 +76,14 @@ def from_rows(file: str, rows: Sequence[Row | Reject], conventions: Conventions,
     return collector.shard()
 
 
-def _surviving(items: Sequence[Placed], batches: Batches) -> Iterator[Placed | Reject]:
-    """Each item, or a reject for one that the batches omit."""
-    left = set(range(len(items)))
-    for batch in batches(len(items)):
-        left.difference_update(batch)
-        yield from items[batch.start : batch.stop]
-    yield from (Reject(items[number][0], crashes.REASON) for number in sorted(left))
+def _surviving(items: Iterable[Placed], batches: Iterable[range]) -> Iterator[Placed | Reject]:
+    """Each item, or a reject for one that the batches omit. They may reach past the last item."""
+    left, done = iter(items), 0
+    for batch in batches:
+        yield from (Reject(item[0], crashes.REASON) for item in islice(left, batch.start - done))
+        yield from islice(left, len(batch))
+        done = batch.stop
+    yield from (Reject(item[0], crashes.REASON) for item in left)
 
 
 class _Collector:

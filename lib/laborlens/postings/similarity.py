@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from laborlens.postings.clean import words
+from laborlens.postings.clean import encoded_words
 
 # 32 bands of 4 propose a pair at similarity 0.7 with probability 0.9998, and at 0.5 with 0.87.
 _HASHES, _BAND = 128, 4
@@ -18,15 +18,15 @@ _ODD = np.array([zlib.crc32(b"laborlens %d" % n) * 0x9E3779B97F4A7C15 % 2**64 | 
 _NEIGHBOURS = 4
 
 
-def signature(tokens: Sequence[str]) -> np.ndarray:
-    codes = np.array([zlib.crc32(token.encode()) for token in tokens] + [0] * (3 - len(tokens)), dtype=np.uint64)
+def signature(tokens: Sequence[bytes]) -> np.ndarray:
+    codes = np.array([*map(zlib.crc32, tokens), *[0] * (3 - len(tokens))], dtype=np.uint64)
     runs = codes[:-2] * _ODD[0] + codes[1:-1] * _ODD[1] + codes[2:] * _ODD[2]
     runs ^= runs >> np.uint64(32)
     return ((runs[:, None] * _ODD).min(axis=0) >> np.uint64(24)).astype(np.uint32)
 
 
 def signatures(texts: Iterable[str]) -> np.ndarray:
-    return stacked([signature(words(text)) for text in texts])
+    return stacked([signature(encoded_words(text)) for text in texts])
 
 
 def stacked(rows: Sequence[np.ndarray]) -> np.ndarray:
