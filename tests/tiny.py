@@ -15,6 +15,7 @@ from transformers import (
 
 from laborlens.aife import distillation
 from laborlens.aife.settings import StudentSettings
+from laborlens.careers.llm import packing
 from laborlens.runtime.models import pin
 from laborlens.training import batching, engine
 from laborlens.training.task import Examples, Task
@@ -82,12 +83,15 @@ def llama_task(folder, train=25):
         return Examples(lengths, lengths - 1, batch)
 
     def loss(model, batch):
-        real = batch["attention_mask"][:, 1:].bool()
-        logits = model(**batch).logits[:, :-1][real].float()
-        return torch.nn.functional.cross_entropy(logits, batch["input_ids"][:, 1:][real], reduction="sum"), len(logits)
+        tokens, lengths = batch["input_ids"], batch["attention_mask"].sum(1)
+        return packing.loss(model, tokens, lengths, batch["attention_mask"].float()), int((lengths - 1).sum())
+
+    def build():
+        packing.enable(model := AutoModelForCausalLM.from_pretrained(folder), longest=20)
+        return model
 
     return Task(
-        build=lambda: AutoModelForCausalLM.from_pretrained(folder),
+        build=build,
         train=examples(train, seed=0),
         validation=examples(7, seed=1),
         loss=loss,

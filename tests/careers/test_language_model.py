@@ -4,7 +4,7 @@ import torch
 import workers
 
 from laborlens.careers import histories as records
-from laborlens.careers.llm import finetuning, memory, template
+from laborlens.careers.llm import finetuning, memory, packing, template
 from laborlens.careers.llm.tokens import Encoder
 from laborlens.careers.llm.trie import Trie
 from laborlens.careers.panel.settings import Covariates
@@ -170,6 +170,27 @@ def test_fine_tuning_learns_from_the_titles_or_from_every_token(llama, context):
     assert loss(weighted, False) == pytest.approx(
         (-model.observed(HISTORIES, ROWS) @ weighted.weight, len(ROWS)), rel=1e-4
     )
+
+
+@pytest.mark.parametrize("checkpointing", [False, True])
+@pytest.mark.parametrize("architecture", ["llama", "gpt2", "gemma2"])
+def test_packed_careers_give_the_gradients_of_each_alone(architecture, checkpointing, tmp_path, monkeypatch):
+    monkeypatch.setattr(packing, "LOGITS_AT_ONCE", 1)
+    uncapped = {"attn_logit_softcapping": None} if architecture == "gemma2" else {}
+    base = workers.save_language_model(tmp_path, architecture, **uncapped)
+    histories, plain = workers.histories(8), workers.language_model(base)
+    windows = workers.windows(plain.encoder, histories)
+    task = finetuning.task(histories, histories, windows, base, True, checkpointing, "fp32")
+    model = task.build().train(architecture != "gpt2")
+
+    total, count = task.loss(model, task.train.batch(np.arange(len(task.train))))
+    (total / count).backward()
+    for text in (torch.tensor(tokens).long()[None] for tokens in windows.tokens):
+        (plain.network(text, labels=text).loss * (text.numel() - 1) / count).backward()
+
+    assert count > 512 and packing.is_enabled(model) == (architecture != "gemma2")
+    for ours, theirs in zip(model.parameters(), plain.network.parameters(), strict=True):
+        torch.testing.assert_close(ours.grad, theirs.grad, rtol=1e-3, atol=1e-5)
 
 
 def test_users_text_stays_text_and_follows_the_title(llama):

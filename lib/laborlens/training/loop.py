@@ -29,7 +29,7 @@ def fit(task: Task, settings: TrainingSettings, precision: Precision, seed: int,
         for indices in updates[progress.step - epoch * per_epoch :]:
             # Dropout then draws the same after a restart.
             torch.manual_seed(np.random.SeedSequence([seed, progress.step, dist.get_rank()]).generate_state(1)[0])
-            progress.loss_sum += _update(model, task, indices, batching.learning_rate(settings, progress.step, steps))
+            progress.loss_sum += update(model, task, indices, batching.learning_rate(settings, progress.step, steps))
             progress.step += 1
             if progress.step % settings.checkpoint_steps == 0 and progress.step % per_epoch:
                 checkpoints.save(model, progress)
@@ -42,7 +42,7 @@ def fit(task: Task, settings: TrainingSettings, precision: Precision, seed: int,
     dist.barrier()
 
 
-def _update(model: Any, task: Task, indices: np.ndarray, rate: float) -> float:
+def update(model: Any, task: Task, indices: np.ndarray, rate: float) -> float:
     for group in model.optimizer.param_groups:
         group["lr"] = rate
     passes, world = model.gradient_accumulation_steps(), dist.get_world_size()

@@ -9,6 +9,7 @@ import torch
 from torch.nn import functional
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from laborlens.careers.llm import packing
 from laborlens.careers.llm.network import read
 from laborlens.runtime.models import Pretrained
 from laborlens.training.batching import padded
@@ -30,6 +31,7 @@ def task(
     def build() -> torch.nn.Module:
         dtype = torch.bfloat16 if precision == "bf16" else torch.float32
         model = AutoModelForCausalLM.from_pretrained(**base.loading(), dtype=dtype, use_safetensors=True)
+        packing.enable(model, windows.tokens.map(len).max())
         if checkpointing:
             # The other variant finds ZeRO-3's weights released when it recomputes.
             model.gradient_checkpointing_enable({"use_reentrant": True})
@@ -60,15 +62,18 @@ def _examples(histories: pd.DataFrame, windows: pd.DataFrame, all_tokens: bool) 
         tokens, real = padded([chosen[index].tokens for index in indices], 0)
         weight = np.full(tokens.shape, -1, np.float32)
         weight[real > 0] = np.concatenate([weights(chosen[index]) for index in indices])
-        arrays = {"tokens": tokens, "weight": weight, "counts": counts[indices]}
+        arrays = {"tokens": tokens, "weight": weight, "lengths": lengths[indices], "counts": counts[indices]}
         return {name: torch.from_numpy(values) for name, values in arrays.items()}
 
     return Examples(lengths, counts, batch)
 
 
 def _loss(model: torch.nn.Module, batch: Batch) -> tuple[torch.Tensor, int]:
-    tokens, weights = batch["tokens"], batch["weight"][:, 1:]
+    tokens, count = batch["tokens"], int(batch["counts"].sum())
+    if packing.is_enabled(model):
+        return packing.loss(model, tokens, batch["lengths"], batch["weight"]), count
+    weights = batch["weight"][:, 1:]
     is_learnt = weights >= 0
     logits = read(model, tokens[:, :-1], is_learnt).logits
     losses = functional.cross_entropy(logits.float(), tokens[:, 1:][is_learnt], reduction="none")
-    return losses @ weights[is_learnt], int(batch["counts"].sum())
+    return losses @ weights[is_learnt], count
