@@ -52,9 +52,25 @@ def test_nothing_is_paid_for_twice(ask):
     with scripted.teacher(lambda message: "nonsense" if message["text"] == "b" else GOOD) as server:
         ask(server, "aba")
         again = ask(server, "abc")
-        assert (len(server.requests), again.reused) == (3, 2)
+        assert (len(server.requests), again.reused) == (4, 2)
         ask(server, "a", model="another")
-        assert len(server.requests) == 4
+        assert len(server.requests) == 5
+
+
+def test_passing_nonsense_is_asked_again_within_the_cap(ask):
+    asked = Counter()
+
+    def reply(message):
+        asked[text := message["text"]] += 1
+        return "Overloaded" if int(text) % 2 and asked[text] == 1 else GOOD | {"score": int(text)}
+
+    prices = {"usd_per_million_input": 10, "usd_per_million_output": 100, "max_tokens": 100}
+    with scripted.teacher(reply) as server:
+        capped, whole = (ask(server, range(10), max_usd=cap, **prices) for cap in (0.2, 1))
+
+    assert capped.usd <= 0.2 and 0 < capped.dropped["unusable reply"] < 5 and len(capped.values) == 10
+    assert [rating.score for rating in whole.values] == list(range(10)) and not +whole.dropped
+    assert len(server.requests) == 15 and whole.usd == pytest.approx(15 * 0.015)
 
 
 def test_it_backs_off_on_429_and_5xx(ask):
@@ -77,6 +93,8 @@ def test_a_teacher_that_only_talks_nonsense_is_stopped_early(ask):
     with scripted.teacher(lambda message: "Sure!") as server, pytest.raises(UserError, match="first 20 replies"):
         ask(server, range(1000))
     assert len(server.requests) < 50
+    with scripted.teacher(lambda message: GOOD) as mended:
+        assert all(ask(mended, range(50)).values)
 
 
 @pytest.mark.parametrize("concurrency", [1, 16])

@@ -29,11 +29,14 @@ class Reply:
 
 
 class Endpoint:
-    def __init__(self, settings: TeacherSettings, question: Question, replies: UPath) -> None:
-        self._settings = settings
-        self._question = question
+    def __init__(
+        self, settings: TeacherSettings, question: Question, replies: UPath, is_second_try: bool = False
+    ) -> None:
+        self.settings = settings
+        self.question = question
         self._replies = replies
         self._request = (settings.model, question.identity(), settings.temperature, settings.max_tokens)
+        self._suffix = "-again.json" if is_second_try else ".json"
         self._key = os.environ.get(settings.key_variable, "").strip()
         # With no key of ours, the client would send OPENAI_API_KEY to whoever runs the endpoint.
         self._client = openai.OpenAI(
@@ -43,6 +46,9 @@ class Endpoint:
     def stored(self, message: str) -> Reply | None:
         path = self._path(message)
         return Reply(**storage.read_json(path)) if path.exists() else None
+
+    def forget(self, message: str) -> None:
+        self._path(message).unlink(missing_ok=True)
 
     def ask(self, message: str) -> Reply:
         started = time.monotonic()
@@ -54,7 +60,7 @@ class Endpoint:
             if status in _REFUSALS:
                 return Reply("", 0, 0, reason)
             cure = (
-                f"Set {self._settings.key_variable}" if status in (401, 403) else "Check teacher.url and teacher.model"
+                f"Set {self.settings.key_variable}" if status in (401, 403) else "Check teacher.url and teacher.model"
             )
             raise UserError(
                 f"The teacher failed ({reason}). {cure}, and run again: its replies so far are kept."
@@ -64,16 +70,16 @@ class Endpoint:
 
     def most_tokens(self, message: str) -> tuple[int, int]:
         """Bounds on a request's input and output. No token is shorter than a byte."""
-        request = self._question.prompt + message + str(self._question.response_format())
-        return len(request.encode()), self._settings.max_tokens
+        request = self.question.prompt + message + str(self.question.response_format())
+        return len(request.encode()), self.settings.max_tokens
 
     def _complete(self, message: str) -> Reply:
         completion = self._client.chat.completions.create(  # type: ignore[call-overload]
-            model=self._settings.model,
-            messages=[{"role": "system", "content": self._question.prompt}, {"role": "user", "content": message}],
-            response_format=self._question.response_format(),
-            temperature=self._settings.temperature,
-            max_tokens=self._settings.max_tokens,
+            model=self.settings.model,
+            messages=[{"role": "system", "content": self.question.prompt}, {"role": "user", "content": message}],
+            response_format=self.question.response_format(),
+            temperature=self.settings.temperature,
+            max_tokens=self.settings.max_tokens,
         )
         if not hasattr(completion, "choices"):
             raise UserError("teacher.url does not answer as an OpenAI-compatible endpoint. It usually ends in /v1.")
@@ -88,4 +94,4 @@ class Endpoint:
 
     def _path(self, message: str) -> UPath:
         key = digest(*self._request, message, length=32)
-        return self._replies / key[:2] / f"{key}.json"
+        return self._replies / key[:2] / f"{key}{self._suffix}"

@@ -31,6 +31,8 @@ class Answers:
     # How long they took, added up as if asked one by one.
     seconds: float = 0.0
     reused: int = 0
+    # Where the first reply was unusable.
+    unusable: list[int] = field(default_factory=list)
     refusals_in_a_row: int = 0
 
 
@@ -42,14 +44,28 @@ def ask_all(
     show: Callable[[str], None],
     spent: float = 0.0,
 ) -> Answers:
-    """Ask in order, until the next request could break `max_usd`, of which `spent` is gone.
+    """Ask each, and once more where the reply is unusable, within `max_usd`, of which `spent` is gone."""
+    budget = settings.max_usd - spent if settings.max_usd else float("inf")
+    answers = _ask_each(Endpoint(settings, question, replies), messages, budget, show, min(_TRIAL, len(messages)))
+    if places := answers.unusable:
+        endpoint = Endpoint(settings, question, replies, is_second_try=True)
+        again = _ask_each(endpoint, [messages[place] for place in places], budget - answers.usd, show, trial=0)
+        for place, value in zip(places, again.values, strict=False):
+            answers.values[place] = value
+            answers.dropped["unusable reply"] -= value is not None
+        answers.usd += again.usd
+        answers.seconds += again.seconds
+    return answers
 
-    A request is sent only if the true cost of all before it, plus its own worst case, is within the cap.
+
+def _ask_each(
+    endpoint: Endpoint, messages: Sequence[str], budget: float, show: Callable[[str], None], trial: int
+) -> Answers:
+    """In order. A request is sent only if the true cost of all before it, plus its own worst case, is within budget.
+
     So the cap holds, and the same messages are asked whatever the concurrency.
     """
-    endpoint = Endpoint(settings, question, replies)
-    answers = Answers()
-    budget = settings.max_usd - spent if settings.max_usd else float("inf")
+    settings, answers = endpoint.settings, Answers()
     in_flight: deque[tuple[Future[Reply], float]] = deque()
     requests: dict[str, Future[Reply]] = {}
     billed: set[Future[Reply]] = set()
@@ -64,7 +80,7 @@ def ask_all(
             billed.add(request)
             answers.usd += cost(settings, reply.input_tokens, reply.output_tokens)
         answers.seconds += reply.seconds
-        _record(answers, reply, question, min(_TRIAL, len(messages)))
+        _record(answers, reply, endpoint.question, trial)
         show(f"{len(answers.values):,} of {len(messages):,} replies")
 
     pool = ThreadPoolExecutor(settings.concurrency)
@@ -89,6 +105,10 @@ def ask_all(
     finally:
         # Requests that are under way are paid for, so wait until they are stored.
         pool.shutdown(cancel_futures=True)
+        # Kept, they would stop every later run too, though the endpoint were mended.
+        if trial and answers.dropped.total() == len(answers.values) == trial:
+            for message in requests:
+                endpoint.forget(message)
     answers.dropped["over teacher.max_usd"] = len(messages) - len(answers.values)
     return answers
 
@@ -110,6 +130,8 @@ def quote(question: Question, characters: int, requests: int, settings: TeacherS
 
 def _record(answers: Answers, reply: Reply, question: Question, trial: int) -> None:
     value = question.parse(reply.text)
+    if value is None and not reply.refusal:
+        answers.unusable.append(len(answers.values))
     answers.values.append(value)
     if value is None:
         answers.dropped["refused by the endpoint" if reply.refusal else "unusable reply"] += 1
