@@ -82,7 +82,7 @@ def test_fixest_on_firms(econ, tmp_path):
 
 
 def regions(path):
-    return pd.read_csv(path).assign(unit=lambda rows: rows.index, period=0, all=0)
+    return pd.read_csv(path).assign(unit=lambda rows: rows.index, period=0, half=0, all=0)
 
 
 def test_fixest_on_commuting_zones(econ):
