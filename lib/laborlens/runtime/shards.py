@@ -44,11 +44,15 @@ def map_shards_on_pool(work: Workspace, names: Sequence[str], load: Callable[[],
     """The same on a pool of actors, each of which calls `load` once."""
 
     class Worker:
-        def __init__(self) -> None:
-            self.compute = load()
+        loaded: Compute | None = None
 
         def __call__(self, row: dict[str, str]) -> dict[str, str]:
             return attempt(work, row["item"], lambda: self.compute(row["item"]))
+
+        def compute(self, name: str) -> Shard:
+            # Not in __init__, whose errors and crashes Ray would only log and retry.
+            self.loaded = self.loaded or load()
+            return self.loaded(name)
 
     if todo := pending(work, names):
         size, gpu = min(pool.size(), len(todo)), pool.device == "gpu"

@@ -175,7 +175,7 @@ def fit_logit(
 
 
 def _try_out(reader: Reader, wording: Wording, histories: pd.DataFrame) -> None:
-    """A wording that the model cannot read should fail here, as an actor that cannot start says so only in the log."""
+    """A wording that the model cannot read should fail before any weights are loaded."""
     from laborlens.careers.llm.tokens import Encoder
 
     Encoder(reader.base, wording).windows(records.up_to(histories, np.array([0])), np.array([0]))
