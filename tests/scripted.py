@@ -2,7 +2,7 @@
 
 import json
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
@@ -57,6 +57,34 @@ def gated_hub():
             pass
 
     return _serving(Handler)
+
+
+@contextmanager
+def download(content, breaks, at):
+    """Serves the bytes under any name. Once `breaks()`, the next two transfers that get so far stop `at` a byte."""
+    seen = SimpleNamespace(broken=0)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(content)))
+            self.send_header("ETag", '"1"')
+            self.end_headers()
+
+        def do_GET(self):
+            self.do_HEAD()
+            with suppress(ConnectionError):  # readers that only look at the start
+                for start in range(0, len(content), 2**16):
+                    if start >= at and seen.broken < 2 and breaks():
+                        seen.broken += 1
+                        return
+                    self.wfile.write(content[start : start + 2**16])
+
+        def log_message(self, *arguments):
+            pass
+
+    with _serving(Handler) as seen.url:
+        yield seen
 
 
 @contextmanager

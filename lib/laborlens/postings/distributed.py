@@ -1,8 +1,9 @@
 """Reading and deduplication on Ray Data."""
 
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -13,10 +14,12 @@ from laborlens.runtime import crashes, shards
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.output import Output
 from laborlens.runtime.schemas import SCHEMAS
-from laborlens.runtime.sources import Source
+from laborlens.runtime.sources import BrokenOff, Source
 from laborlens.runtime.tables.columns import Columns
 from laborlens.runtime.tables.settings import ReadSettings
 from laborlens.runtime.workspace import Shard, Workspace
+
+_DOWNLOADS = 4
 
 
 def read_files(work: Workspace, sources: Sequence[Source], columns: Columns, settings: ReadSettings) -> None:
@@ -26,7 +29,7 @@ def read_files(work: Workspace, sources: Sequence[Source], columns: Columns, set
     def cut(row: dict[str, int]) -> Iterator[dict[str, Any]]:
         number = row["item"]
         try:
-            for piece, parse in enumerate(files.pieces(sources[number], columns, settings)):
+            for piece, parse in enumerate(_persisting(lambda: files.pieces(sources[number], columns, settings))):
                 if (name := f"{number:05}-{piece:06}") not in finished:
                     yield {"name": name, "parse": pickle.dumps(parse), "error": ""}
         except UserError as error:
@@ -41,6 +44,20 @@ def read_files(work: Workspace, sources: Sequence[Source], columns: Columns, set
     # Asking for other resources keeps Ray from fusing the two steps into one task.
     pieces = shards.items(range(len(sources))).flat_map(cut, num_cpus=0.5)
     shards.drain(work, pieces.map(parse, num_cpus=1))
+
+
+def _persisting(pieces: Callable[[], Iterator[Any]]) -> Iterator[Any]:
+    """A download that breaks off starts again, and passes over the pieces that it has given."""
+    given = 0
+    for tries_left in reversed(range(_DOWNLOADS)):
+        try:
+            for piece in islice(pieces(), given, None):
+                given += 1
+                yield piece
+            return
+        except BrokenOff:
+            if not tries_left:
+                raise
 
 
 def deduplicate(

@@ -39,6 +39,12 @@ _MAGIC = {
     "nquads": rb"(\xef\xbb\xbf)?(\s*#.*\n)*\s*(_:\S+|<[^>\s]+>)\s*<",
 }
 _BROKEN = (OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, aiohttp.ClientError)
+# aiohttp's default ends every download after five minutes.
+_PATIENCE = aiohttp.ClientTimeout(total=None, sock_connect=60, sock_read=300)
+
+
+class BrokenOff(UserError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -56,13 +62,16 @@ class Source:
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The decompressed bytes. A file that ends early or is damaged raises UserError."""
-        filesystem, path = fsspec.url_to_fs(self.url)
+        is_web = _is_web(self.url)
+        filesystem, path = fsspec.url_to_fs(self.url, **({"client_kwargs": {"timeout": _PATIENCE}} if is_web else {}))
         # Not every web server serves byte ranges.
-        options = {"block_size": 0} if _is_web(self.url) else {}
+        options = {"block_size": 0} if is_web else {}
         try:
             with filesystem.open(path, "rb", **options) as raw, self._decompressed(raw) as stream:
                 yield stream
-        except (EOFError, aiohttp.ClientPayloadError):
+        except (aiohttp.ClientPayloadError, aiohttp.ClientConnectionError, fsspec.FSTimeoutError):
+            raise BrokenOff(f"The download of {self.name} broke off. Run the same command again.") from None
+        except EOFError:
             raise self.cut_short() from None
         except _BROKEN as error:
             raise UserError(f"{self.name} cannot be read ({redacted(str(error))}). Fetch it again.") from None
