@@ -61,6 +61,17 @@ def test_a_mistake_fails_in_one_line_before_any_work(shared_ray, tmp_path, monke
     assert not Path("run").exists()
 
 
+def test_a_dry_run_estimates_hours_storage_and_cost_before_it_opens_the_input(tmp_path, capsys):
+    command = ["pipeline", "wdc-100m", f"input={tmp_path}", f"out={tmp_path / 'run'}", "--dry-run"]
+    command += ["estimate.ingest_ms=0.64", "estimate.kb=5", "estimate.usd_per_gpu_hour=1"]
+
+    cli.main(command)
+    assert "Scoring: 11.5 hours on 32 GPUs, $368\n" in (printed := capsys.readouterr().out)
+    assert "Ingest: 0.1 hours on 256 cores; give estimate.usd_per_core_hour" in printed and "about" not in printed
+    cli.main([*command, "estimate.usd_per_core_hour=0.1", "estimate.usd_per_gb_month=0.02"])
+    assert "144,000,000 postings, about $385" in capsys.readouterr().out
+
+
 def test_the_wheel_holds_every_file(tmp_path):
     expected = set()
     for folder, package in {

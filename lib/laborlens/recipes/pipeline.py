@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from laborlens.recipes import measure, report
+from laborlens.recipes import estimate, measure, report
 from laborlens.recipes.causal import pipeline_bootstrap, presentation, replicates
 from laborlens.recipes.causal import postings as effects
 from laborlens.recipes.forecast import backtest
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 def run_pipeline(run: "Run", settings: PipelineSettings, extra: Callable[[Plan], Plan] = lambda stages: {}) -> None:
     """`extra` adds stages for the report to show."""
+    if run.dry:
+        estimate.show(run.terminal, settings.estimate)
     stages = measure.plan(settings)
     stages |= effects.plan(settings, stages)
     stages |= series.plan(settings, stages)

@@ -141,7 +141,26 @@ class ReallocateSettings(ReallocationSettings, JobSettings):
     scoring: ScoringSettings = ScoringSettings()
 
 
+class EstimateSettings(Settings):
+    postings: int | None = setting(None, "expected in the input; --dry-run then estimates hours and cost", ge=1)
+    ingest_ms: float = setting(0.5, "of one core, to read and deduplicate a posting", gt=0)
+    score_ms: float | None = setting(None, "of one GPU, to score a posting", gt=0)
+    kb: float = setting(4.0, "stored for a posting", gt=0)
+    cores: int = setting(1, "that ingest", ge=1)
+    gpus: int = setting(1, "that score", ge=1)
+    usd_per_core_hour: float | None = setting(None, "your price", ge=0)
+    usd_per_gpu_hour: float | None = setting(None, "your price", ge=0)
+    usd_per_gb_month: float | None = setting(None, "your price", ge=0)
+
+    @model_validator(mode="after")
+    def _has_a_rate(self) -> Self:
+        if self.postings and not self.score_ms:
+            raise ValueError("estimate.postings needs estimate.score_ms, which depends on your encoder and card.")
+        return self
+
+
 class PipelineSettings(AnalysisOfEffects, MeasureSettings):
+    estimate: EstimateSettings = EstimateSettings()
     indicators: IndicatorSettings = IndicatorSettings()
     forecast: ForecastSettings = ForecastSettings()
     warnings: PipelineWarningSettings = PipelineWarningSettings()
