@@ -21,7 +21,7 @@ class Unpadded:
     def __init__(self, encoder: Any, pooling: str) -> None:
         self._encoder, self._pooling = encoder, pooling
         self._before, self._after = (
-            torch.compile(part, dynamic=True) if encoder.device.type == "cuda" else part for part in (_before, _after)
+            torch.compile(part, dynamic=True, disable=encoder.device.type != "cuda") for part in (_before, _after)
         )
 
     def __call__(self, sequences: Sequence[np.ndarray]) -> torch.Tensor:

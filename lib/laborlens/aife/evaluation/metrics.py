@@ -73,6 +73,8 @@ def compared(
         ends = draws.quantile([0.025, 0.975]).set_axis(["low", "high"]).T.where(draws.notna().mean() >= 0.9, axis=0)
         # Noise alone gives a calibration error, and resampling adds as much again.
         ends.loc[("", "calibration_error"), :] = np.nan
+        # With no miss among a few postings every resample agrees, which is no certainty.
+        ends.loc[(ends.index.get_level_values(0) == "") & (ends.low == ends.high)] = np.nan
         ends = ends if count >= _MIN_FIRMS else ends * np.nan
         table = pd.DataFrame({"value": value, "difference": value - of(gold, rivals[name]).iloc[0]})
         table = table.join([ends.loc[kind].add_prefix(kind) for kind in ("", "difference_")])

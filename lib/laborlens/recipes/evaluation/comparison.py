@@ -42,7 +42,7 @@ def run_step(run: "Run", settings: EvaluateSettings) -> None:
     teacher = stages.get("teacher") or distil.labels_of(settings.student.path or "")
     guessing = _local_methods(settings, stages, teacher, test, pool) | _endpoint_methods(settings, stages, test)
     arguments = {"test": test, "methods": guessing, "index": stages.get("index"), "calibrate": stages["calibrate"]}
-    comparing = Stage("compare", 1, compare, arguments | {"settings": settings.comparison, "seed": settings.seed})
+    comparing = Stage("compare", 2, compare, arguments | {"settings": settings.comparison, "seed": settings.seed})
     run.execute([*stages.values(), *guessing.values(), comparing])
 
 

@@ -35,7 +35,8 @@ def read_frame(source: Source, columns: Columns, settings: ReadSettings, coded: 
     A value that Stata labels is read as its label, or in a `coded` column as its number. The other is in NAME_alias.
     """
     names = columns.match(checked_header(source, columns, settings))
-    rows, parts = _cells(source, columns, settings, list(names.values())), []
+    rows = _cells(source, columns, settings, list(names.values()))
+    parts: list[pd.DataFrame] = []
     while (batch := list(islice(rows, _BATCH))) or not parts:
         places, *fields = zip(*batch, strict=True) if batch else [()] * (1 + len(names))
         texts: dict[str, pd.Series] = {}
