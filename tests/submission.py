@@ -27,6 +27,14 @@ def bare_python(folder):
     return folder / "bin" / "python"
 
 
+def copy_source(folder):
+    for name in ("lib", "jobs", "configs"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__", "*.egg-info"))
+    for name in ("runtime-env.yaml", "pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, folder)
+    return folder
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
@@ -34,10 +42,7 @@ def free_port():
 
 @contextmanager
 def head_node(folder):
-    python, checkout = bare_python(folder / "venv"), folder / "checkout"
-    for name in ("lib", "jobs", "configs"):
-        shutil.copytree(ROOT / name, checkout / name, ignore=shutil.ignore_patterns("__pycache__", "*.egg-info"))
-    shutil.copy(ROOT / "runtime-env.yaml", checkout)
+    python, checkout = bare_python(folder / "venv"), copy_source(folder / "checkout")
     with cluster.loopback_environment():
         environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     environment["PATH"] = f"{python.parent}{os.pathsep}{environment['PATH']}"
