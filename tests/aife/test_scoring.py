@@ -66,9 +66,13 @@ def test_batches_shrink_until_they_fit_in_memory(student):
     np.testing.assert_allclose(squeezed["raw"], score(student, texts)["raw"], atol=1e-5)
 
 
-def test_bf16_scores_are_close_to_fp32_ones(student):
+def test_bf16_scores_are_close_to_fp32_ones_and_owe_nothing_to_their_batch(student):
     texts = tiny.labels(30).text.tolist()
-    rounded = Scorer(student, "cpu", "bf16", 256)([None] * 30, texts)
+    scorer = Scorer(student, "cpu", "bf16", 256)
+    rounded = scorer([None] * 30, texts)
+    assert rounded["raw"].to_pylist() == pytest.approx(
+        [scorer([None], [text])["raw"][0].as_py() for text in texts], abs=1e-6
+    )
     np.testing.assert_allclose(rounded["raw"], score(student, texts)["raw"], atol=0.15)
 
 

@@ -47,8 +47,9 @@ class Endpoint:
         path = self._path(message)
         return Reply(**storage.read_json(path)) if path.exists() else None
 
-    def forget(self, message: str) -> None:
-        self._path(message).unlink(missing_ok=True)
+    def forget_if_unusable(self, message: str) -> None:
+        if (reply := self.stored(message)) and self.question.parse(reply.text) is None:
+            self._path(message).unlink()
 
     def ask(self, message: str) -> Reply:
         started = time.monotonic()

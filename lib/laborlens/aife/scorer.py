@@ -23,7 +23,8 @@ class Scorer:
         self._device = torch.device("cuda" if device == "gpu" else "cpu")
         model, self._tokens = student.load(folder, torch.bfloat16 if precision == "bf16" else torch.float32)
         self._model = model.to(self._device)
-        self._token_budget = token_budget
+        # In bf16 padding moves a score in its third decimal, and a CPU gains little from batches.
+        self._token_budget = 1 if (device, precision) == ("cpu", "bf16") else token_budget
         self.token_limit = self._tokens.limit
         self._pool: Pooler = self._padded
         if model.encoder.config.model_type == "modernbert" and (device == "cpu" or precision == "bf16"):

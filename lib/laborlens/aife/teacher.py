@@ -108,7 +108,7 @@ def _ask_each(
         # Kept, they would stop every later run too, though the endpoint were mended.
         if trial and answers.dropped.total() == len(answers.values) == trial:
             for message in requests:
-                endpoint.forget(message)
+                endpoint.forget_if_unusable(message)
     answers.dropped["over teacher.max_usd"] = len(messages) - len(answers.values)
     return answers
 
