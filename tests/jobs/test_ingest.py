@@ -84,6 +84,6 @@ def test_the_teacher_can_canonicalise_names(tmp_path):
             "ingest", input=tmp_path / "a.csv", out=tmp_path / "run", employers={"match": "teacher"}, teacher=teacher
         )
 
-    assert len(server.requests) == 4
+    assert len(server.requests) == 5  # four firms, and Acme again
     firms = run["employers"].set_index("employer").firm.fillna("").to_dict()
     assert firms == {"IBM": "IBM", "ibm inc": "IBM", "Big Blue": "IBM", "Acme": "Acme", "Us": "", "Confidential": ""}
