@@ -1,5 +1,4 @@
 import re
-import shutil
 import subprocess
 import sys
 import zipfile
@@ -7,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import tiny
+from submission import copy_source
 
 import laborlens
 from laborlens import cli
@@ -73,16 +73,15 @@ def test_a_dry_run_estimates_hours_storage_and_cost_before_it_opens_the_input(tm
 
 
 def test_the_wheel_holds_every_file(tmp_path):
+    copy_source(tmp_path)
     expected = set()
     for folder, package in {
         "lib/laborlens": "laborlens",
         "jobs": "laborlens/jobs",
         "configs": "laborlens/configs",
     }.items():
-        copy = shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
+        copy = tmp_path / folder
         expected |= {f"{package}/{path.relative_to(copy)}" for path in copy.rglob("*") if path.is_file()}
-    for name in ("pyproject.toml", "README.md"):
-        shutil.copy(ROOT / name, tmp_path)
 
     subprocess.run(
         [sys.executable, "-m", "build", "--wheel", "--no-isolation"], cwd=tmp_path, check=True, capture_output=True

@@ -1,6 +1,6 @@
 import pytest
 
-from laborlens.recipes.settings import CareersSettings, IngestSettings, PipelineSettings
+from laborlens.recipes.settings import CareersSettings, DemoSettings, IngestSettings, PipelineSettings
 from laborlens.runtime import config
 from laborlens.runtime.errors import UserError
 
@@ -29,6 +29,8 @@ def test_values_stay_text_until_the_schema_types_them():
 
 @pytest.mark.parametrize("name", [path.stem for path in config.SHIPPED.glob("*.yaml")])
 def test_every_shipped_config_serves_every_job(name):
+    if name != "wdc-100m":  # it names an input, and the demo makes its own
+        assert compose(schema=DemoSettings, configs=[name]).device in ("cpu", "gpu")
     assert compose("input=a", "out=b", schema=PipelineSettings, configs=[name]).device in ("cpu", "gpu")
     assert compose("input=a", "out=b", schema=IngestSettings, configs=[f"{name}.yaml"]).input == "a"
     assert compose("input=a", "out=b", schema=CareersSettings, configs=[name]).input == ["a"]

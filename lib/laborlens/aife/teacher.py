@@ -106,7 +106,7 @@ def _ask_each(
         # Requests that are under way are paid for, so wait until they are stored.
         pool.shutdown(cancel_futures=True)
         # Kept, they would stop every later run too, though the endpoint were mended.
-        if trial and answers.dropped.total() == len(answers.values) == trial:
+        if _has_failed(answers, trial):
             for message in requests:
                 endpoint.forget_if_unusable(message)
     answers.dropped["over teacher.max_usd"] = len(messages) - len(answers.values)
@@ -128,6 +128,10 @@ def quote(question: Question, characters: int, requests: int, settings: TeacherS
     return f"{line} (capped at ${settings.max_usd:,.2f})" if settings.max_usd else line
 
 
+def _has_failed(answers: Answers, trial: int) -> bool:
+    return answers.dropped.total() == len(answers.values) == trial > 0
+
+
 def _record(answers: Answers, reply: Reply, question: Question, trial: int) -> None:
     value = question.parse(reply.text)
     if value is None and not reply.refusal:
@@ -138,7 +142,7 @@ def _record(answers: Answers, reply: Reply, question: Question, trial: int) -> N
     answers.refusals_in_a_row = answers.refusals_in_a_row + 1 if reply.refusal else 0
     if answers.refusals_in_a_row == _REFUSALS_IN_A_ROW:
         raise UserError(f"The teacher keeps refusing ({reply.refusal}). Mend that and run again: its replies are kept.")
-    if answers.dropped.total() == len(answers.values) == trial:
+    if _has_failed(answers, trial):
         last = reply.refusal or reply.text[:120]
         raise UserError(
             f"None of the teacher's first {trial} replies is usable. The last was {last!r}. "

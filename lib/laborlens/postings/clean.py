@@ -19,7 +19,7 @@ _TAG = re.compile(rf"</(?:{_BLOCKS}|{_INLINE})\s*>|<(?:{_BLOCKS}|img)(?:\s[^<>]*
 _BLOCK_START = re.compile(rf"<(?=/?(?:{_BLOCKS})[\s/>])", re.IGNORECASE)
 _FORMATTING = re.compile(r"(</?)(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])", re.IGNORECASE)
 _ANY_TAG = re.compile(r"<(/?)([a-z][^\s/<>]*)")
-_SELF_ENDING = {*"br hr img input link meta col wbr".split(), *"p li dt dd tr td th option".split()}  # noqa: SIM905
+_SELF_ENDING = set("br hr img input link meta col wbr p li dt dd tr td th option".split())  # noqa: SIM905
 _ENTITY = re.compile(r"&(?:[a-zA-Z][a-zA-Z0-9]{1,10}|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});")
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\xad\u200b\ufeff]")
 # Chinese, Japanese and Thai have no spaces, so each of their characters counts as a word.

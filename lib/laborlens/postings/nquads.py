@@ -43,7 +43,8 @@ def chunks(source: Source, size: int) -> Iterator[tuple[int, bytes]]:
 
 def quads(data: bytes, first_line: int = 1) -> Iterator[NumberedQuad | Reject]:
     """Lenient about IRIs and language tags, as crawled data demands. A bad line costs only itself."""
-    lines = ((number, line) for number, line in enumerate(BytesIO(data), first_line) if line.lstrip()[:1] not in b"#")
+    numbered = enumerate(BytesIO(data), first_line)
+    lines = ((number, line) for number, line in numbered if line.lstrip()[:1] not in (b"", b"#"))
     while block := list(islice(lines, _BLOCK_LINES)):
         try:
             parsed = _parse(b"".join([line for _, line in block]))
