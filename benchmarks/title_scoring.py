@@ -12,39 +12,42 @@ import time
 import numpy as np
 import pandas as pd
 import torch
+from transformers import AutoModelForCausalLM, DynamicCache
 
 import laborlens
 from laborlens.careers import cohorts, settings
 from laborlens.careers import histories as records
-from laborlens.careers.llm.network import read
 from laborlens.careers.models import loading
 from laborlens.recipes.careers import reuse
 from laborlens.recipes.careers.panels import histories_of
 from laborlens.runtime.pool import Pool, ScoringSettings
-from laborlens.training.batching import padded
+from laborlens.training import pretrained
 
 
-def one_pass_per_title(model, prompt, titles):
+def one_pass_per_title(plain, prompt, titles):
     scores = []
     for title in titles:
-        tokens = torch.tensor([prompt + title[:-1]], device=model.network.device)
-        logits = model.network(tokens, logits_to_keep=len(title), use_cache=False).logits[0]
+        tokens = torch.tensor([prompt + title[:-1]], device=plain.device)
+        logits = plain(tokens, logits_to_keep=len(title), use_cache=False).logits[0]
         scores.append(logits.float().log_softmax(-1)[range(len(title)), title].sum().item())
     return np.array(scores)
 
 
-def cached(model, prompt):
-    tokens = torch.tensor([prompt], device=model.network.device)
-    return read(model.network, tokens, torch.arange(len(prompt))[None] == len(prompt) - 1, [])
+def cached(plain, prompt):
+    """The logits after the prompt, and transformers' cache of it."""
+    cache = DynamicCache()
+    return plain(torch.tensor([prompt], device=plain.device), logits_to_keep=1, cache=cache).logits[0, 0], cache
 
 
-def padded_over_cache(model, history, titles):
-    longest = max(model.encoder.titles, key=len)
-    tokens, real = (torch.tensor(part[:-1], device=model.network.device) for part in padded([*titles, longest], 0))
-    logits = read(model.network, tokens[:, :-1], real[:, 1:] > 0, history.memory).logits
+def padded_over_cache(plain, history, titles, longest):
+    first_logits, cache = history
+    tokens = torch.tensor([title + [0] * (longest - len(title)) for title in titles], device=plain.device)
+    real = (torch.arange(1, longest) < torch.tensor(list(map(len, titles)))[:, None]).to(plain.device)
+    cache.batch_repeat_interleave(len(titles))
+    logits = plain.lm_head(plain.base_model(tokens[:, :-1], cache=cache).last_hidden_state[real])
     steps = torch.zeros(tokens.shape, device=tokens.device)
-    steps[:, 0] = history.logits[0].float().log_softmax(-1)[tokens[:, 0]]
-    steps[:, 1:][real[:, 1:] > 0] = logits.float().log_softmax(-1).gather(1, tokens[:, 1:][real[:, 1:] > 0, None])[:, 0]
+    steps[:, 0] = first_logits.float().log_softmax(-1)[tokens[:, 0]]
+    steps[:, 1:][real] = logits.float().log_softmax(-1).gather(1, tokens[:, 1:][real][:, None])[:, 0]
     return steps.sum(1).cpu().numpy()
 
 
@@ -54,16 +57,17 @@ def timed(function, *arguments):
 
 
 @torch.inference_mode()
-def measure(model, window, chosen, tolerance):
+def measure(model, network, window, chosen, tolerance):
     prompt, titles = window.tokens[: window.starts[0]], [model.encoder.titles[index] for index in chosen]
     scale = len(model.encoder.titles) / len(chosen)
+    longest = max(map(len, model.encoder.titles))
     model.prune = 0
-    [(exact, _)], exact_seconds = timed(list, model.by_trie(window))
+    [(exact, _)], exact_seconds = timed(model.by_trie, [window])
     model.prune = tolerance
-    [(pruned, skipped)], pruned_seconds = timed(list, model.by_trie(window))
-    plain, plain_seconds = timed(one_pass_per_title, model, prompt, titles)
-    history, history_seconds = timed(cached, model, prompt)
-    batched, batched_seconds = timed(padded_over_cache, model, history, titles)
+    [(pruned, skipped)], pruned_seconds = timed(model.by_trie, [window])
+    plain, plain_seconds = timed(one_pass_per_title, network, prompt, titles)
+    history, history_seconds = timed(cached, network, prompt)
+    batched, batched_seconds = timed(padded_over_cache, network, history, titles, longest)
     return {
         "history tokens": len(prompt),
         "one pass per title": plain_seconds * scale,
@@ -87,9 +91,9 @@ def main():
     parser.add_argument("--prune", type=float, default=0.01)
     options = parser.parse_args()
     pool = Pool(options.device, ScoringSettings(token_budget=2048 if options.device == "cpu" else 65536))
-    model = loading.load(
-        reuse.find(options.run, ["llm"])["llm"].folder, loading.Inference(options.precision, False, 0, pool)
-    )
+    folder = reuse.find(options.run, ["llm"])["llm"].folder
+    model = loading.load(folder, loading.Inference(options.precision, False, 0, pool))
+    network = pretrained.load_model(AutoModelForCausalLM, folder, dtype=model.network.dtype).to(model.network.device)
     test = cohorts.tested(histories_of(laborlens.open_run(options.run).holder("histories")), settings.TestPeople())
     titles = np.arange(len(model.encoder.titles))
     print(f"{len(titles)} titles, {model.trie.is_inner.sum() - 1} nodes")
@@ -97,9 +101,11 @@ def main():
         windows = [
             model.encoder.windows(test, np.array([row]))[0] for row in cohorts.sampled(rows, options.histories, 0)
         ]
-        measure(model, windows[0], titles[:2], options.prune)  # warms up
+        measure(model, network, windows[0], titles[:2], options.prune)  # warms up
         chosen = [titles[number % options.every :: options.every] for number in range(len(windows))]
-        table = pd.DataFrame([measure(model, *each, options.prune) for each in zip(windows, chosen, strict=True)])
+        table = pd.DataFrame(
+            [measure(model, network, *each, options.prune) for each in zip(windows, chosen, strict=True)]
+        )
         print(f"\nThe history before {name}\n{table.agg(['mean', 'max']).T.to_string(float_format='{:.4g}'.format)}")
         for ours in ("exact trie", "pruned trie"):
             ratios = (f"{table[usual].sum() / table[ours].sum():.1f}x {usual}" for usual in table.columns[1:3])

@@ -7,12 +7,10 @@ student:
     epochs: 4
     batch_size: 8
     learning_rate: 1.0e-4
-    micro_batch: 4
 scoring:
   token_budget: 2048 # larger batches fall out of a CPU's cache
 llm:
   model: HuggingFaceTB/SmolLM2-135M
-  activation_checkpointing: false
   sample: 200 # all titles of one record take a second or more
   training:
     epochs: 1
@@ -20,5 +18,3 @@ llm:
     learning_rate: 6.0e-4
     beta2: 0.98
     warmup: 0.05
-    zero: 0
-    micro_batch: 4

@@ -13,4 +13,3 @@ student:
   training:
     epochs: 3
     batch_size: 16
-    micro_batch: 16

@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -43,6 +44,8 @@ def test_help_imports_nothing_slow(job):
         ("measure cpu input=postings.csv out=run gold=labels.csv", "gold= holds 30 labelled postings, and at least 50"),
         ("measure gpu {trainable}", "needs 1 GPU and the cluster offers 0. Use device=cpu."),
         ("measure cpu {trainable} student.training.workers=64", "needs 64 CPU and the cluster offers 2"),
+        ("measure cpu {trainable} scoring.precision=fp8", "scoring.precision=fp8 is for a GPU. Use int8."),
+        ("doctor gpu", "needs 1 GPU and the cluster offers 0. Use device=cpu."),
         ("status .", ". is not a run folder"),
         ("export run index", "Usage: laborlens export DIR TABLE FILE"),
     ],
@@ -63,7 +66,7 @@ def test_a_mistake_fails_in_one_line_before_any_work(shared_ray, tmp_path, monke
 
 def test_a_dry_run_estimates_hours_storage_and_cost_before_it_opens_the_input(tmp_path, capsys):
     command = ["pipeline", "wdc-100m", f"input={tmp_path}", f"out={tmp_path / 'run'}", "--dry-run"]
-    command += ["estimate.ingest_ms=0.64", "estimate.kb=5", "estimate.usd_per_gpu_hour=1"]
+    command += ["estimate.ingest_ms=0.64", "estimate.score_ms=9.2", "estimate.kb=5", "estimate.usd_per_gpu_hour=1"]
 
     cli.main(command)
     assert "Scoring: 11.5 hours on 32 GPUs, $368\n" in (printed := capsys.readouterr().out)
@@ -72,10 +75,15 @@ def test_a_dry_run_estimates_hours_storage_and_cost_before_it_opens_the_input(tm
     assert "144,000,000 postings, about $385" in capsys.readouterr().out
 
 
-def test_the_gpu_benchmarks_need_only_torch_and_transformers():
-    ours_alone = dict.fromkeys(["ray", "deepspeed", "pandas", "pyarrow", "pydantic", "upath"])
-    script = f"import sys; sys.modules.update({ours_alone}); import gpu_scoring, gpu_training"
-    subprocess.run([sys.executable, "-c", script], cwd=ROOT / "benchmarks", check=True)
+def test_the_gpu_benchmark_runs_on_a_cpu_with_no_ray_and_no_download():
+    script = "import runpy, sys; sys.modules['ray'] = None; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
+    command = [sys.executable, "-c", script, ROOT / "benchmarks" / "gpu", "--tiny"]
+    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
+    printed = subprocess.run(command, env=offline, capture_output=True, text=True, check=True).stdout
+
+    for row in ("fine-tuning", "student", "scoring", "titles", "cpu"):
+        assert re.search(rf"^{row} +[\d.]+ (and [\d.]+ )?times ", printed, re.MULTILINE)
+    assert "fp8: " in printed and "int8: " in printed and "by trie" in printed
 
 
 def test_the_wheel_holds_every_file(tmp_path):

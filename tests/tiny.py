@@ -1,5 +1,8 @@
 """Tiny models of the real architectures, and training tasks for them."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import torch
@@ -15,9 +18,12 @@ from transformers import (
 
 from laborlens.aife import distillation
 from laborlens.aife.settings import StudentSettings
-from laborlens.careers.llm import packing
+from laborlens.careers.llm.loss import cross_entropy
+from laborlens.occupations.models import classifier
 from laborlens.runtime.models import pin
-from laborlens.training import batching, engine
+from laborlens.training import batching, optimizers, packing, pretrained
+from laborlens.training.memory import Shape
+from laborlens.training.packing import Pack
 from laborlens.training.task import Examples, Task
 
 WORDS = {"routine": "filing", "complex": "planning", "creative": "designing"}
@@ -25,7 +31,7 @@ FILLER = ["we", "need", "a", "person", "for", "our", "team", "with", "good", "sk
 SIZE = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
 
 
-def save_encoder(folder, texts=(), architecture="bert", limit=128):
+def save_encoder(folder, texts=(), architecture="bert", limit=128, **changes):
     splitter = pre_tokenizers.Whitespace()
     words = {word for text in texts for word, _ in splitter.pre_tokenize_str(text.lower())}
     vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *sorted({*words, *FILLER, *WORDS.values()})]
@@ -40,7 +46,7 @@ def save_encoder(folder, texts=(), architecture="bert", limit=128):
     shape = SIZE | {"vocab_size": len(vocabulary), "max_position_embeddings": limit, "pad_token_id": 0}
     ends = {"bos_token_id": 2, "cls_token_id": 2, "eos_token_id": 3, "sep_token_id": 3}
     torch.manual_seed(0)
-    config = BertConfig(**shape) if architecture == "bert" else ModernBertConfig(**shape, **ends)
+    config = BertConfig(**shape, **changes) if architecture == "bert" else ModernBertConfig(**shape, **ends, **changes)
     AutoModel.from_config(config).save_pretrained(folder)
     return str(folder)
 
@@ -68,6 +74,13 @@ def encoder_task(folder, train=25):
     return distillation.task(labels(train), labels(7, seed=1), pin(folder, None, "model"), StudentSettings(), seed=0)
 
 
+def classifier_task(folder, train=25):
+    def titles(size, seed):
+        return labels(size, seed).rename(columns={"task": "target"})
+
+    return classifier.task(titles(train, 0), titles(train, 0), list(WORDS), pin(folder, None, "model"), "fp32")
+
+
 def llama_task(folder, train=25):
     """Counting upwards, in sequences of unequal length, so that a mean of means would be wrong."""
 
@@ -77,32 +90,33 @@ def llama_task(folder, train=25):
         lengths = np.array([len(sequence) for sequence in sequences])
 
         def batch(indices):
-            ids, mask = batching.padded([sequences[index] for index in indices], pad_id=0)
-            return {"input_ids": torch.from_numpy(ids), "attention_mask": torch.from_numpy(mask)}
+            chosen = [sequences[index] for index in indices]
+            targets = torch.tensor(np.concatenate([sequence[1:] for sequence in chosen]))
+            return {"pack": Pack.of([sequence[:-1] for sequence in chosen]), "targets": targets}
 
         return Examples(lengths, lengths - 1, batch)
 
     def loss(model, batch):
-        tokens, lengths = batch["input_ids"], batch["attention_mask"].sum(1)
-        return packing.loss(model, tokens, lengths, batch["attention_mask"].float()), int((lengths - 1).sum())
+        targets = batch["targets"]
+        places, weights = torch.arange(len(targets), device=targets.device), torch.ones_like(targets).float()
+        return cross_entropy(model, batch["pack"], places, targets, weights), len(targets)
 
-    def build():
-        packing.enable(model := AutoModelForCausalLM.from_pretrained(folder), longest=20)
-        return model
-
+    config = pretrained.load_config(folder)
     return Task(
-        build=build,
+        build=partial(pretrained.load_model, AutoModelForCausalLM, folder),
         train=examples(train, seed=0),
         validation=examples(7, seed=1),
         loss=loss,
         export=lambda model, weights, target: model.save_pretrained(target, state_dict=weights),
+        shape=Shape.of(config, predicts_tokens=True),
+        prove=partial(packing.prove, config, longest=20, gradients=True),
     )
 
 
 def train_plainly(task, settings, target):
-    """The reference: one process, each update in one pass, and no DeepSpeed."""
+    """The reference: one process, each update in one padded pass, and no DeepSpeed."""
     model = task.build().train()
-    optimizer = engine.optimizer(model, settings)
+    optimizer = optimizers.adamw(model, settings)
     updates = [
         indices
         for epoch in range(settings.epochs)
@@ -135,4 +149,4 @@ def interrupted(task, after):
             raise Interrupted
         return task.loss(model, batch)
 
-    return Task(task.build, task.train, task.validation, loss, task.export), passes
+    return replace(task, loss=loss), passes

@@ -16,6 +16,7 @@ from laborlens.careers.settings import TemplateSettings
 from laborlens.careers.taxonomy import STATES, Taxonomy
 from laborlens.runtime.models import pin
 from laborlens.runtime.schemas import conform
+from laborlens.training import pretrained
 
 TITLES = {
     "084": "Physicians",
@@ -87,7 +88,7 @@ def save_language_model(folder, architecture="llama", style="bytes", **changes):
     }
     # Large weights, so that what a token sees makes a difference.
     shape |= {"initializer_range": 0.2, "bos_token_id": 0, "eos_token_id": 1}
-    if architecture in ("llama", "gemma2"):
+    if architecture in ("llama", "gemma2", "qwen2", "qwen3"):
         shape |= {"intermediate_size": 64, "num_key_value_heads": 1, "head_dim": 16, "tie_word_embeddings": True}
     torch.manual_seed(0)
     AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **shape | changes)).save_pretrained(folder)
@@ -95,8 +96,13 @@ def save_language_model(folder, architecture="llama", style="bytes", **changes):
 
 
 def language_model(model, text=None, device="cpu", precision="fp32", int8=False, budget=2048, prune=0.0):
-    loaded = network.load(model, device, precision, int8)
-    return LanguageModel(loaded, Encoder(model, text or wording()), budget, prune)
+    encoder = Encoder(model, text or wording())
+    return LanguageModel(network.load(model, device, precision, encoder.limit, int8), encoder, budget, prune)
+
+
+def plain_network(model):
+    """As transformers made it."""
+    return pretrained.load_model(AutoModelForCausalLM, model)
 
 
 def windows(encoder, histories):

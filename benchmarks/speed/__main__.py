@@ -4,10 +4,9 @@ pip install ".[benchmarks]"
 python benchmarks/speed postings=FOLDER nquads=FILE student=RUN panel=FILE titles=FILE [precision=bf16] [only=A,B]
 
 `postings` holds gzipped JSON Lines with posted, employer, title, location and text. `student` is a run that trained
-one. `panel` and `titles` are as for `careers`. `precision` is that of scoring through Ray.
+one. `panel` and `titles` are as for `careers`. `precision` is that of scoring through Ray, and bf16 adds a row.
 """
 
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -16,17 +15,6 @@ import finetuning
 import ingest
 import scoring
 
-
-def on_a_gpu(inputs: dict[str, str], scratch: Path) -> None:
-    import torch
-
-    if not torch.cuda.is_available():
-        return print("GPU: not measured")
-    for script in ("gpu_scoring.py", "gpu_training.py"):
-        subprocess.run([sys.executable, Path(__file__).parents[1] / script], check=True)
-    return None
-
-
 COMPARISONS = {
     "nquads": ingest.against_rdflib,
     "dedupe": ingest.against_datatrove,
@@ -34,7 +22,6 @@ COMPARISONS = {
     "scoring": scoring.against_sentence_transformers,
     "ray": scoring.against_a_bare_loop,
     "finetuning": finetuning.against_trainer,
-    "gpu": on_a_gpu,
 }
 
 if __name__ == "__main__":

@@ -22,8 +22,9 @@ def against_trainer(inputs: dict[str, str], scratch: Path) -> None:
     from laborlens.recipes.careers.panels import histories_of, scheme_of
     from laborlens.runtime.models import pin
     from laborlens.runtime.schemas import conform
-    from laborlens.training import engine, loop
+    from laborlens.training import setup
     from laborlens.training.settings import TrainingSettings
+    from laborlens.training.trainer import Trainer
 
     run = laborlens.run("careers", "cpu", input=inputs["panel"], titles=inputs["titles"], models="markov", out=scratch)
     panel, base = run.holder("histories"), pin(MODEL, None, "llm.model")
@@ -36,13 +37,14 @@ def against_trainer(inputs: dict[str, str], scratch: Path) -> None:
     dist.init_process_group("gloo", f"file://{scratch}/store", rank=0, world_size=1)
     seconds = {}
     for loss in ("all", "titles"):
-        task = finetuning.task(histories, histories, windows, base, loss == "all", False, "fp32")
-        model, ends = engine.start(task.build, TrainingSettings(batch_size=8, micro_batch=4), "fp32"), []
-        for update in np.arange(8 * UPDATES).reshape(-1, 8):
-            loop.update(model, task, update, 1e-5)
+        task = finetuning.task(histories, histories, windows, base, loss == "all", "fp32")
+        settings, ends = TrainingSettings(batch_size=8), []
+        trainer = Trainer(task, settings, "fp32", setup.agree(task, settings, "fp32"))
+        for update in trainer.prepared(np.arange(8 * UPDATES).reshape(-1, 8)):
+            trainer.learn(update, 1e-5)
             ends.append(time.perf_counter())
         seconds[loss] = ends[-1] - ends[WARM - 1]
-        model.destroy()
+        trainer.model.destroy()
     dist.destroy_process_group()
     for name in ("RANK", "LOCAL_RANK", "WORLD_SIZE"):
         del os.environ[name]

@@ -1,5 +1,6 @@
 """Scoring on a CPU."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +14,18 @@ _BUDGET = 2048
 def against_sentence_transformers(inputs: dict[str, str], scratch: Path) -> None:
     from sentence_transformers import SentenceTransformer
 
-    from laborlens.aife.scorer import Scorer
+    from laborlens.aife.scorer import RANGES, Scorer
 
-    rows, model = real_postings(inputs["postings"])[:1000], _model(inputs)
+    real, model = real_postings(inputs["postings"]), shutil.copytree(_model(inputs), scratch / "model")
+    rows, others = real[:1000], real[-256:]
+    seen = ([row[name] for row in others] for name in ("title", "text"))
+    (model / RANGES).write_bytes(Scorer(model, "cpu", "fp32", _BUDGET).input_ranges(*seen))
     titles, texts = ([row[name] for row in rows] for name in ("title", "text"))
     documents = [f"{title}\n{text}" if title else text for title, text in zip(titles, texts, strict=True)]
     peer = SentenceTransformer(str(model), device="cpu", model_kwargs={"dtype": "float32"})
     peer.encode(documents[:64])
     slow, exact = timed(peer.encode, documents)[1], None
-    for precision in ("fp32", "bf16"):
+    for precision in dict.fromkeys(["fp32", "int8", inputs.get("precision", "fp32")]):
         scorer = Scorer(model, "cpu", precision, _BUDGET)
         assert scorer.token_limit == peer.max_seq_length
         alone = np.concatenate([scorer([titles[row]], [texts[row]])["raw"] for row in range(64)])
@@ -30,7 +34,7 @@ def against_sentence_transformers(inputs: dict[str, str], scratch: Path) -> None
         exact = scores if exact is None else exact
         print(
             f"Scoring in {precision}: {len(rows) / fast:.0f} a second, {slow / fast:.2f} times sentence-transformers; "
-            f"r {np.corrcoef(scores, exact)[0, 1]:.5f} with fp32; "
+            f"r {np.corrcoef(scores, exact)[0, 1]:.5f} with fp32, mean shift {(scores - exact).mean():+.4f}; "
             f"a batch moves a score by at most {np.abs(alone - scores[:64]).max():.1e}"
         )
 

@@ -30,6 +30,7 @@ JOBS = (
     "careers",
     "sweep",
     "reallocate",
+    "doctor",
 )
 
 

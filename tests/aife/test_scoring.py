@@ -1,15 +1,16 @@
+import shutil
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import tiny
 import torch
-from transformers import ModernBertConfig, ModernBertModel
 
 from laborlens.aife import calibration, index
-from laborlens.aife.scorer import Scorer
-from laborlens.aife.student import Student
-from laborlens.aife.unpadded import Unpadded
-from laborlens.training.batching import by_token_budget, padded
+from laborlens.aife import scorer as scorer_module
+from laborlens.aife.scorer import RANGES, Scorer
+from laborlens.aife.student import Tokens
 from laborlens.training.settings import TrainingSettings
 
 
@@ -42,17 +43,48 @@ def test_a_score_does_not_depend_on_its_batch(student):
     np.testing.assert_allclose(np.linalg.norm(together["embedding"].to_pylist(), axis=1), 1, atol=1e-3)
 
 
-@pytest.mark.parametrize("pooling", ["mean", "cls"])
-def test_modernbert_gives_the_same_without_padding(pooling):
-    # Large weights, so that what a token sees makes a difference.
-    config = ModernBertConfig(**tiny.SIZE, local_attention=8, initializer_range=0.5)
-    torch.manual_seed(0)
-    model = Student(ModernBertModel(config), pooling).eval()
-    sequences = [np.random.default_rng(length).integers(1, 999, length, np.int32) for length in (3, 40, 1, 6, 17)]
+def test_each_distinct_text_is_scored_once(student):
+    scorer, read = Scorer(student, "cpu", "fp32", 256), []
+    scorer.model.register_forward_pre_hook(lambda _, inputs: read.append(len(inputs[0])))
+    titles, texts = ["team", None, "team", "", "good"], ["neural", "filing", "neural", "filing", "neural"]
 
-    with torch.inference_mode():
-        expected = model.pooled(*map(torch.from_numpy, padded(sequences, 0)))
-        torch.testing.assert_close(Unpadded(model.encoder, pooling)(sequences), expected, atol=1e-4, rtol=0)
+    together = pa.table(scorer(titles, texts)).to_pylist()
+
+    assert sum(read) == 3 and together[0] == together[2] and together[1] == together[3]
+    alone = [scorer([title], [text])["raw"][0].as_py() for title, text in zip(titles, texts, strict=True)]
+    assert [row["raw"] for row in together] == pytest.approx(alone, abs=1e-5)
+
+
+def test_postings_keep_their_order_over_many_chunks(student, monkeypatch):
+    texts = tiny.labels(60).text.tolist()
+    expected = score(student, texts)
+    monkeypatch.setattr(scorer_module, "_LEAST_CHARACTERS", 1)
+
+    found = score(student, texts, budget=64)
+
+    assert found["tokens"] == expected["tokens"]
+    np.testing.assert_allclose(found["raw"], expected["raw"], atol=1e-5)
+
+
+def test_special_tokens_in_a_posting_stay_text(student):
+    tokens = Tokens(student)
+    [ids], _ = tokens.encode(["team [SEP] team"])
+    assert ids.tolist() == tokens.tokenizer("team [SEP] team", split_special_tokens=True).input_ids
+    assert ids.tolist().count(tokens.tokenizer.sep_token_id) == 1
+
+
+@pytest.mark.parametrize("precision", ["int8", "fp8"])
+def test_eight_bits_score_alike_and_owe_nothing_to_their_batch(student, precision, tmp_path):
+    folder = shutil.copytree(student, tmp_path / "model")
+    exact = Scorer(folder, "cpu", "fp32", 256)
+    (folder / RANGES).write_bytes(exact.input_ranges([None] * 100, tiny.labels(100, seed=3).text.tolist()))
+    scorer, texts = Scorer(folder, "cpu", precision, 256), tiny.labels(50, seed=4).text.tolist()
+
+    rounded, expected = (each([None] * 50, texts)["raw"].to_numpy() for each in (scorer, exact))
+
+    assert not any(isinstance(layer, torch.nn.Linear) for layer in scorer.model.encoder.modules())
+    assert np.corrcoef(rounded, expected)[0, 1] > 0.998 and np.abs(rounded - expected).max() < 0.5
+    assert rounded.tolist() == [scorer([None], [text])["raw"][0].as_py() for text in texts]
 
 
 def test_batches_shrink_until_they_fit_in_memory(student):
@@ -61,8 +93,9 @@ def test_batches_shrink_until_they_fit_in_memory(student):
             raise torch.OutOfMemoryError
 
     texts = tiny.labels(50).text.tolist()
+    scorer = Scorer(student, "cpu", "fp32", 10_000)
     with torch.nn.modules.module.register_module_forward_pre_hook(small_card):
-        squeezed = score(student, texts, budget=10_000)
+        squeezed = scorer([None] * 50, texts)
     np.testing.assert_allclose(squeezed["raw"], score(student, texts)["raw"], atol=1e-5)
 
 
@@ -83,14 +116,6 @@ def test_text_is_cut_at_the_models_limit_and_no_sooner(student):
     assert columns["tokens"].to_pylist() == [32, 32, 33, 33]
     assert at_limit != pytest.approx(plain, abs=1e-3)
     assert beyond == pytest.approx([at_limit] * 2, abs=1e-5)
-
-
-def test_batches_keep_to_the_token_budget():
-    lengths = np.random.default_rng(0).integers(1, 200, 500)
-    batches = list(by_token_budget(lengths, 512))
-
-    assert sorted(np.concatenate(batches)) == list(range(500))
-    assert max(len(batch) * lengths[batch].max() for batch in batches) <= 512
 
 
 def test_calibration_undoes_a_compressed_scale_and_keeps_the_order():

@@ -28,9 +28,16 @@ def least_loss(folder):
 def test_a_language_model_tuned_under_zero_3_scores_as_it_validated(one_gpu_rank, tmp_path):
     base = workers.save_language_model(tmp_path / "base", style="sentencepiece", initializer_range=0.02)
     windows = workers.windows(Encoder(base, workers.wording()), HISTORIES)
-    task = finetuning.task(HISTORIES, HISTORIES, windows, base, True, True, "bf16")
+    task = finetuning.task(HISTORIES, HISTORIES, windows, base, True, "bf16")
 
-    fit(task, TrainingSettings(epochs=8, batch_size=8, learning_rate=0.01, zero=3), "bf16", 0, UPath(tmp_path))
+    fit(
+        task,
+        TrainingSettings(epochs=8, batch_size=8, learning_rate=0.01, zero=3),
+        "bf16",
+        0,
+        UPath(tmp_path),
+        checkpointing=True,
+    )
 
     tuned = pin(str(tmp_path / "model"), None, "llm.model")
     on_cpu = workers.language_model(tuned).distribution(HISTORIES, ROWS[:20]).probabilities

@@ -4,13 +4,13 @@ import torch
 import workers
 
 from laborlens.careers import histories as records
-from laborlens.careers.llm import finetuning, memory, packing, template
+from laborlens.careers.llm import continuations, finetuning, template
 from laborlens.careers.llm.tokens import Encoder
-from laborlens.careers.llm.trie import Trie
+from laborlens.careers.llm.trie import Search, Trie
 from laborlens.careers.panel.settings import Covariates
 from laborlens.careers.settings import TemplateSettings
 from laborlens.runtime.errors import UserError
-from laborlens.training.settings import TrainingSettings
+from laborlens.training import engine, memory, packing
 
 HISTORIES = workers.histories(3)
 ROWS = np.arange(len(HISTORIES))
@@ -23,14 +23,15 @@ def llama(tmp_path_factory):
 
 
 @torch.no_grad()
-def plainly(model, wording, histories, row):
+def plainly(saved, wording, histories, row):
     """Each title by a pass of its own over prompt and title, tokenised together."""
+    network, tokenizer = workers.plain_network(saved), Encoder(saved, wording).tokenizer
     lines = wording.texts(records.up_to(histories, np.array([row])))[0].splitlines(keepends=True)
     prompt = wording.lead + "".join(lines[:-1]) + wording.lines(histories)[row]
-    start, scores = len(model.encoder.tokenizer(prompt).input_ids), []
+    start, scores = len(tokenizer(prompt).input_ids), []
     for title in wording.titles:
-        ids = torch.tensor(model.encoder.tokenizer(f"{prompt} {title}\n").input_ids)
-        steps = model.network(ids[None]).logits[0, start - 1 : -1].log_softmax(-1)
+        ids = torch.tensor(tokenizer(f"{prompt} {title}\n").input_ids)
+        steps = network(ids[None]).logits[0, start - 1 : -1].log_softmax(-1)
         scores.append(steps.gather(1, ids[start:, None]).sum().item())
     return np.array(scores)
 
@@ -44,8 +45,10 @@ def log_scores(found):
     [
         ("llama", "bytes", {}, True),
         ("llama", "sentencepiece", {}, True),
+        ("qwen2", "bytes", {"num_attention_heads": 4, "num_key_value_heads": 2}, True),
+        ("qwen3", "bytes", {}, True),
         ("gpt2", "bytes", {}, True),
-        ("gemma2", "sentencepiece", {"final_logit_softcapping": 2.0}, True),
+        ("gemma2", "sentencepiece", {"final_logit_softcapping": 2.0, "attn_logit_softcapping": 0.5}, True),
         ("gemma2", "bytes", {"sliding_window": 16}, False),
         ("bloom", "bytes", {}, False),
     ],
@@ -53,9 +56,9 @@ def log_scores(found):
 def test_all_titles_score_as_they_do_one_by_one(tmp_path, architecture, style, changes, by_trie):
     saved = workers.save_language_model(tmp_path, architecture, style, **changes)
     rows = ROWS[[0, 2, -1]]
-    expected = np.array([plainly(workers.language_model(saved), workers.wording(), HISTORIES, row) for row in rows])
+    expected = np.array([plainly(saved, workers.wording(), HISTORIES, row) for row in rows])
 
-    for budget in (2048, 40):  # the trie in one pass, and five nodes at a time
+    for budget in (2048, 5):  # all records in one pass, and five nodes at a time
         model = workers.language_model(saved, budget=budget)
         found = model.distribution(HISTORIES, rows)
 
@@ -72,21 +75,53 @@ def test_a_prompt_of_titles_and_examples_is_read_once_and_counts(tmp_path, style
     saved = workers.save_language_model(tmp_path, style=style)
     wording = template.with_lead(workers.wording(1024), True, workers.histories(2, seed=5))
     model = workers.language_model(saved, wording)
-    expected = plainly(model, wording, HISTORIES, 2)
+    expected = plainly(saved, wording, HISTORIES, 2)
 
     assert "Physicians' assistants\n" in wording.lead and wording.lead.count("The career of") == 2
     np.testing.assert_allclose(log_scores(model.distribution(HISTORIES, ROWS[[2]]))[0], expected, atol=1e-4, rtol=0)
     assert model.observed(HISTORIES, ROWS)[2] == pytest.approx(expected[HISTORIES.label[2]], abs=1e-4)
 
 
-def test_a_career_takes_one_pass_and_each_record_one_more(llama):
-    model, career, passes = workers.language_model(llama), records.of_careers(HISTORIES, np.array([0])), []
+def test_all_histories_take_one_pass_and_all_their_titles_one_more(llama, monkeypatch):
+    model, passes, masks = workers.language_model(llama, budget=8192), [], []
     model.network.register_forward_hook(lambda *_: passes.append(1))
+    sight = continuations.Sight.of
+    monkeypatch.setattr(continuations.Sight, "of", lambda *arguments: masks.append(1) or sight(*arguments))
 
-    model.observed(career, np.arange(len(career)))
+    model.observed(HISTORIES, ROWS)
     assert len(passes) == 1
-    model.distribution(career, np.arange(len(career)))
-    assert len(passes) == 2 + len(career)
+    for _ in range(2):
+        model.distribution(HISTORIES, ROWS)
+    assert len(passes) == 5 and len(masks) == 1
+
+
+def test_scoring_survives_running_out_of_memory(llama):
+    def small_card(module, inputs):
+        if isinstance(module, torch.nn.Linear) and inputs[0].shape[:-1].numel() > 150:
+            raise torch.OutOfMemoryError
+
+    models = [workers.language_model(llama) for _ in range(3)]
+    ample = workers.language_model(llama)
+    roomy = (
+        ample.distribution(HISTORIES, ROWS).probabilities,
+        ample.observed(HISTORIES, ROWS),
+        ample.embed(HISTORIES, ROWS),
+    )
+    with torch.nn.modules.module.register_module_forward_pre_hook(small_card):
+        found = models[0].distribution(HISTORIES, ROWS).probabilities
+        squeezed = found, models[1].observed(HISTORIES, ROWS), models[2].embed(HISTORIES, ROWS)
+    for ours, expected in zip(squeezed, roomy, strict=True):
+        np.testing.assert_allclose(ours, expected, atol=1e-4)
+
+
+def test_a_trie_that_fails_its_check_gives_way_to_a_pass_for_each_title(llama, monkeypatch, caplog):
+    expected = workers.language_model(llama).distribution(HISTORIES, ROWS[:2]).probabilities
+    monkeypatch.setattr(continuations, "_scores", lambda queries, keys: -queries @ keys.mT)
+
+    model = workers.language_model(llama)
+
+    assert not model.shares_history and "Scoring all titles in one pass failed its check" in caplog.text
+    np.testing.assert_allclose(model.distribution(HISTORIES, ROWS[:2]).probabilities, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("tolerance", [0.001, 0.01, 0.1])
@@ -103,16 +138,20 @@ def test_pruning_reads_less_and_misplaces_no_more_than_it_reports(seed, toleranc
         step[children] = np.log(rng.uniform(0.8, 1) * rng.dirichlet(np.full(len(children), 0.5)))
     read = []
 
-    def expand(nodes):
-        assert set(trie.parent[nodes]) <= {0, *read, *nodes} and not set(nodes) & set(read)
-        read.extend(nodes)
-        return (children := trie.children(nodes)[0]), step[children]
+    def searched(tolerance):
+        search, nodes = Search(trie, tolerance), np.array([0])
+        read.clear()
+        while len(nodes):
+            assert set(trie.parent[nodes]) <= {-1, *read, *nodes} and not set(nodes) & set(read)
+            read.extend(nodes)
+            children = trie.children(nodes)[0]
+            search.record(nodes, children, step[children])
+            nodes = search.wanted()
+        return search.result()
 
-    first = (children := trie.children(np.array([0]))[0]), step[children]
-    exact, nothing = trie.search(first, expand, 0)
+    exact, nothing = searched(0)
     everything = len(read)
-    read.clear()
-    pruned, skipped = trie.search(first, expand, tolerance)
+    pruned, skipped = searched(tolerance)
 
     paths = trie.sees(trie.leaves, np.arange(len(step)))
     np.testing.assert_allclose(exact, paths @ step)
@@ -123,7 +162,7 @@ def test_pruning_reads_less_and_misplaces_no_more_than_it_reports(seed, toleranc
 
 def test_a_pruned_model_stays_within_its_bound(llama):
     exact = workers.language_model(llama).distribution(HISTORIES, ROWS)
-    pruned = workers.language_model(llama, budget=40, prune=0.01).distribution(HISTORIES, ROWS)
+    pruned = workers.language_model(llama, budget=5, prune=0.01).distribution(HISTORIES, ROWS)
 
     assert 0 < pruned.skipped_mass.max() <= 0.01 and (pruned.probabilities > 0).all()
     assert (np.abs(pruned.probabilities - exact.probabilities).sum(1) / 2 <= pruned.skipped_mass + 1e-4).all()
@@ -160,12 +199,12 @@ def test_fine_tuning_learns_from_the_titles_or_from_every_token(llama, context):
     windows = workers.windows(model.encoder, HISTORIES)
 
     def loss(histories, all_tokens):
-        task = finetuning.task(histories, histories, windows, llama, all_tokens, False, "fp32")
+        task = finetuning.task(histories, histories, windows, llama, all_tokens, "fp32")
         total, count = task.loss(task.build(), task.train.batch(np.arange(len(task.train))))
         return total.item(), count
 
     texts = [torch.tensor(tokens).long()[None] for tokens in windows.tokens]
-    sums = [model.network(text, labels=text).loss.item() * (text.numel() - 1) for text in texts]
+    sums = [workers.plain_network(llama)(text, labels=text).loss.item() * (text.numel() - 1) for text in texts]
     assert loss(HISTORIES, True) == pytest.approx((sum(sums), sum(text.numel() - 1 for text in texts)), rel=1e-4)
     assert loss(weighted, False) == pytest.approx(
         (-model.observed(HISTORIES, ROWS) @ weighted.weight, len(ROWS)), rel=1e-4
@@ -173,23 +212,25 @@ def test_fine_tuning_learns_from_the_titles_or_from_every_token(llama, context):
 
 
 @pytest.mark.parametrize("checkpointing", [False, True])
-@pytest.mark.parametrize("architecture", ["llama", "gpt2", "gemma2"])
+@pytest.mark.parametrize("architecture", ["llama", "qwen3", "gpt2", "gemma2", "bloom"])
 def test_packed_careers_give_the_gradients_of_each_alone(architecture, checkpointing, tmp_path, monkeypatch):
-    monkeypatch.setattr(packing, "LOGITS_AT_ONCE", 1)
-    uncapped = {"attn_logit_softcapping": None} if architecture == "gemma2" else {}
-    base = workers.save_language_model(tmp_path, architecture, **uncapped)
-    histories, plain = workers.histories(8), workers.language_model(base)
-    windows = workers.windows(plain.encoder, histories)
-    task = finetuning.task(histories, histories, windows, base, True, checkpointing, "fp32")
+    monkeypatch.setitem(memory.LOGITS_AT_ONCE, "cpu", 1)
+    base = workers.save_language_model(tmp_path, architecture)
+    histories, plain = workers.histories(8), workers.plain_network(base)
+    windows = workers.windows(Encoder(base, workers.wording()), histories)
+    task = finetuning.task(histories, histories, windows, base, True, "fp32")
     model = task.build().train(architecture != "gpt2")
+    packing.enable(model, task.prove(torch.device("cpu"), torch.float32))
+    if checkpointing:
+        engine.recompute_layers(model)
 
     total, count = task.loss(model, task.train.batch(np.arange(len(task.train))))
     (total / count).backward()
     for text in (torch.tensor(tokens).long()[None] for tokens in windows.tokens):
-        (plain.network(text, labels=text).loss * (text.numel() - 1) / count).backward()
+        (plain(text, labels=text).loss * (text.numel() - 1) / count).backward()
 
-    assert count > 512 and packing.is_enabled(model) == (architecture != "gemma2")
-    for ours, theirs in zip(model.parameters(), plain.network.parameters(), strict=True):
+    assert count > 512 and packing.paths_of(model).packed == (architecture != "bloom")
+    for ours, theirs in zip(model.parameters(), plain.parameters(), strict=True):
         torch.testing.assert_close(ours.grad, theirs.grad, rtol=1e-3, atol=1e-5)
 
 
@@ -221,15 +262,3 @@ def test_the_template_can_be_edited_but_cannot_leak():
 def test_numeric_titles_tell_nothing():
     titles = template.wording(TemplateSettings(), workers.SCHEME, 512, numeric_seed=0).titles
     assert sorted(titles) == [f"job_{number:03}" for number in range(12)] != titles
-
-
-def test_the_memory_estimate_follows_the_model_and_zero(llama):
-    def total(shape, checkpointing=True, **settings):
-        return sum(memory.estimate(shape, TrainingSettings(**settings), "bf16", checkpointing, 600).values()) / 1e9
-
-    seven, thirteen = memory.PUBLISHED.values()
-    assert memory.shape_of(llama).parameters == workers.language_model(llama).network.num_parameters()
-    assert total(seven, workers=1, zero=3) > 16 * 6.7 and 16 * 13 / 8 < total(thirteen, workers=8, zero=3) < 80
-    assert total(seven, workers=8, zero=3) < total(seven, workers=8, zero=1) < total(seven, False, workers=8, zero=1)
-    with pytest.raises(UserError, match="GB in each worker"):
-        memory.check_room(memory.Shape(10**13, 1, 1, 1), TrainingSettings(), "bf16", "cpu")

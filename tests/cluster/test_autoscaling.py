@@ -35,7 +35,7 @@ def _drive(folder):
     from ray.autoscaler.v2.sdk import get_cluster_status
     from upath import UPath
 
-    from laborlens.runtime import cluster, shards
+    from laborlens.runtime import actors, cluster
     from laborlens.runtime.pool import Pool, ScoringSettings
     from laborlens.runtime.workspace import Shard, Workspace
 
@@ -51,7 +51,7 @@ def _drive(folder):
             time.sleep(0.2)
         (folder / "asked").touch()
 
-    def score(name):
+    def score(model, name):
         node = ray.get_runtime_context()
         (folder / f"node-{node.get_node_id()}").write_text(node.get_node_labels()["role"])
         while len(list(folder.glob("node-*"))) < 2:
@@ -61,7 +61,7 @@ def _drive(folder):
     threading.Thread(target=watch, daemon=True).start()
     (stage := UPath(folder / "stage")).mkdir()
     names = [str(number) for number in range(SHARDS)]
-    shards.map_shards_on_pool(Workspace(stage, stage), names, lambda: score, Pool("gpu", ScoringSettings()))
+    actors.map_shards_on_pool(Workspace(stage, stage), names, object, score, Pool("gpu", ScoringSettings()))
 
 
 if __name__ == "__main__":

@@ -2,21 +2,31 @@ import json
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pytest
 import tiny
 import torch
-from safetensors.torch import load_file
+import torch.distributed as dist
+from safetensors.torch import load_file, save_file
 from transformers import AutoModel, AutoModelForCausalLM
 from upath import UPath
 
 from laborlens.runtime.workspace import Workspace
-from laborlens.training import distributed
+from laborlens.training import distributed, packing, setup
 from laborlens.training.loop import fit
 from laborlens.training.settings import TrainingSettings
+from laborlens.training.trainer import Trainer
 
 # 25 examples in updates of 12: three passes on each of two ranks, and a last update that leaves one rank idle.
 SETTINGS = TrainingSettings(epochs=2, batch_size=12, micro_batch=2, learning_rate=1e-3, workers=2, checkpoint_steps=1)
-TASKS = {"encoder": tiny.encoder_task, "llama": tiny.llama_task}
+TASKS = {
+    "encoder": tiny.encoder_task,
+    "modernbert": tiny.encoder_task,
+    "classifier": tiny.classifier_task,
+    "llama": tiny.llama_task,
+}
+# These also run in bf16, and are interrupted.
+RESUMED = ["encoder", "llama"]
 ZERO = [0, 1, 2, 3]
 LAYOUTS = {str(zero): (zero, "fp32") for zero in ZERO} | {f"{zero}-bf16": (zero, "bf16") for zero in (0, 2, 3)}
 
@@ -33,28 +43,53 @@ def history(folder):
 def root(tmp_path_factory):
     root = tmp_path_factory.mktemp("training")
     tiny.save_encoder(root / "encoder")
+    tiny.save_encoder(root / "modernbert", architecture="modernbert", local_attention=4)
+    tiny.save_encoder(root / "classifier", hidden_dropout_prob=0.0, attention_probs_dropout_prob=0.0)
     tiny.save_llama(root / "llama")
     return root
+
+
+def _save_gradients(task, settings, file):
+    """Those of the first update, as the optimiser is about to get them, with the loss."""
+    from deepspeed.utils import safe_get_full_grad
+
+    torch.manual_seed(0)
+    agreed = setup.agree(task, settings, "fp32")
+    assert agreed.paths.packed
+    torch.manual_seed(0)
+    trainer = Trainer(task, settings, "fp32", agreed)
+    named, found = dict(trainer.model.module.named_parameters()), {}
+    trainer.model.step = lambda: found.update({name: safe_get_full_grad(each).clone() for name, each in named.items()})
+    loss = trainer.learn(next(trainer.prepared([np.arange(12)])), 0)
+    dist.all_reduce(loss)
+    if dist.get_rank() == 0:
+        save_file(found | {"loss": loss}, file)
 
 
 @pytest.fixture(scope="module")
 def trained(shared_ray, root):
     """Every case in one pair of Ray Train workers, since starting them takes longer than all the training."""
-    tasks, settings, layouts = TASKS, SETTINGS, LAYOUTS
+    tasks, settings, layouts, resumed = TASKS, SETTINGS, LAYOUTS, RESUMED
 
     def in_each_rank():
-        distributed.join_process_group("cpu")
+        distributed.join_process_group("cpu", "fp32")
         for kind, make_task in tasks.items():
             task = make_task(str(root / kind))
-            for layout, (zero, precision) in layouts.items():
+            for zero in range(4):
+                # Passes by tokens, of which the ranks need different numbers.
+                by_tokens = settings.model_copy(update={"zero": zero, "micro_batch": None, "micro_batch_tokens": 45})
+                fit(task, by_tokens, "fp32", 0, UPath(root / f"{kind}-{zero}-recomputed"), checkpointing=True)
+                _save_gradients(task, by_tokens, root / f"{kind}-{zero}-gradients.safetensors")
+            for layout, (zero, precision) in layouts.items() if kind in resumed else ():
                 train = partial(fit, settings=settings.model_copy(update={"zero": zero}), precision=precision, seed=0)
                 train(task, folder=UPath(root / f"{kind}-{layout}"))
                 again = UPath(root / f"{kind}-{layout}-resumed")
-                # The first epoch makes 9 passes and its validation 2, so this is in the second epoch's second update.
+                # The first epoch makes 7 passes and its validation 2, so this is in the second epoch's second update.
                 with pytest.raises(tiny.Interrupted):
-                    train(tiny.interrupted(task, after=16)[0], folder=again)
+                    train(tiny.interrupted(task, after=14)[0], folder=again)
                 counted, passes = tiny.interrupted(task, after=None)
-                train(counted, folder=again)
+                # With no stage stated, that of the checkpoint is taken.
+                train(counted, settings=settings, folder=again)
                 (again / "passes.txt").write_text(str(sum(passes)))
         overfitting = settings.model_copy(update={"epochs": 12, "learning_rate": 0.02})
         fit(
@@ -71,20 +106,38 @@ def trained(shared_ray, root):
 
 @pytest.mark.parametrize("zero", ZERO)
 @pytest.mark.parametrize("kind", TASKS)
-def test_two_ranks_with_accumulation_reach_the_weights_of_one_plain_process(trained, kind, zero, tmp_path):
+def test_packed_losses_and_gradients_on_two_ranks_equal_the_padded_ones(trained, kind, zero):
+    task = TASKS[kind](str(trained / kind))
+    torch.manual_seed(0)
+    model = task.build().train()
+    total, count = task.loss(model, task.train.batch(np.arange(12)))
+    (total / count).backward()
+    expected = {name: parameter.grad for name, parameter in model.named_parameters()} | {"loss": total.detach()}
+
+    found = load_file(trained / f"{kind}-{zero}-gradients.safetensors")
+    assert not packing.paths_of(model).packed
+    torch.testing.assert_close(found, expected, atol=2e-6, rtol=1e-4)
+
+
+@pytest.mark.parametrize("zero", ZERO)
+@pytest.mark.parametrize(
+    ("kind", "variant"), [*((kind, "") for kind in RESUMED), *((kind, "-recomputed") for kind in TASKS)]
+)
+def test_two_ranks_with_accumulation_reach_the_weights_of_one_plain_process(trained, kind, variant, zero, tmp_path):
+    torch.manual_seed(0)
     loss = tiny.train_plainly(TASKS[kind](str(trained / kind)), SETTINGS, tmp_path)
-    folder = trained / f"{kind}-{zero}"
+    folder = trained / f"{kind}-{zero}{variant}"
 
     assert history(folder)["best_epoch"] == 2
     assert history(folder)["validation_loss"][-1] == pytest.approx(loss, rel=1e-5)
     torch.testing.assert_close(weights(folder / "model"), weights(tmp_path), atol=2e-5, rtol=0)
-    start = weights(trained / kind)
-    moved = [(tensor - start[name]).abs().max() for name, tensor in weights(tmp_path).items() if name in start]
+    start, end = weights(trained / kind), {name.removeprefix("bert."): each for name, each in weights(tmp_path).items()}
+    moved = [(tensor - start[name]).abs().max() for name, tensor in end.items() if name in start]
     assert max(moved) > 100 * 2e-5
 
 
 @pytest.mark.parametrize("zero", [0, 2, 3])
-@pytest.mark.parametrize("kind", TASKS)
+@pytest.mark.parametrize("kind", RESUMED)
 def test_bf16_follows_fp32(trained, kind, zero):
     ours, exact = history(trained / f"{kind}-{zero}-bf16"), history(trained / f"{kind}-{zero}")
     assert ours["validation_loss"] == pytest.approx(exact["validation_loss"], rel=0.005)
@@ -92,11 +145,11 @@ def test_bf16_follows_fp32(trained, kind, zero):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("kind", TASKS)
+@pytest.mark.parametrize("kind", RESUMED)
 def test_an_interrupted_run_takes_up_its_last_update_and_ends_the_same(trained, kind, layout):
     whole, resumed = trained / f"{kind}-{layout}", trained / f"{kind}-{layout}-resumed"
 
-    assert (resumed / "passes.txt").read_text() == "6"
+    assert (resumed / "passes.txt").read_text() == "4"
     assert history(resumed) == history(whole)
     torch.testing.assert_close(weights(resumed / "model"), weights(whole / "model"), atol=0, rtol=0)
 
@@ -106,7 +159,7 @@ def test_the_micro_batch_is_halved_until_it_fits_in_memory(shared_ray, root, tmp
         task = tiny.encoder_task(str(root / "encoder"))
 
         def on_a_small_card(model, batch):
-            if len(batch["input_ids"]) > 2:
+            if len(batch["pack"]) > 2:
                 raise torch.OutOfMemoryError
             return task.loss(model, batch)
 

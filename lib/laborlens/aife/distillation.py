@@ -1,5 +1,8 @@
 """The student's training task: match the teacher's score and class."""
 
+import copy
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import torch
@@ -9,22 +12,28 @@ from laborlens.aife import student
 from laborlens.aife.settings import StudentSettings
 from laborlens.runtime.models import Pretrained
 from laborlens.runtime.schemas import TASKS
+from laborlens.training import packing
+from laborlens.training.memory import Shape
+from laborlens.training.packing import Pack
 from laborlens.training.task import Batch, Examples, Task
 
 
 def task(
     train: pd.DataFrame, validation: pd.DataFrame, encoder: Pretrained, settings: StudentSettings, seed: int
 ) -> Task:
-    tokens = student.Tokens(**encoder.loading())
+    tokens = student.Tokens(encoder)
+    config = student.configured(encoder, settings.dropout)
     counts = train.task.value_counts().reindex(TASKS, fill_value=0)
     weights = _class_weights(counts.to_numpy(), settings.class_balance)
     about = {"encoder": encoder.identity(), "labels": {name: int(count) for name, count in counts.items()}}
     return Task(
-        build=lambda: student.build(encoder, settings.pooling, settings.dropout, seed),
+        build=lambda: student.build(encoder, copy.deepcopy(config), settings.pooling, seed),
         train=_examples(train, tokens, weights),
         validation=_examples(validation, tokens, weights),
         loss=_loss,
         export=lambda model, state, folder: student.save(model, state, tokens, about, folder),
+        shape=Shape.of(config, predicts_tokens=False),
+        prove=partial(packing.prove, config, longest=tokens.limit, gradients=True),
     )
 
 
@@ -35,7 +44,7 @@ def _class_weights(counts: np.ndarray, balance: float) -> np.ndarray:
 
 
 def _examples(labels: pd.DataFrame, tokens: student.Tokens, class_weights: np.ndarray) -> Examples:
-    sequences, lengths = tokens.encode(labels.title.fillna("").tolist(), labels.text.tolist())
+    sequences, _ = tokens.encode(student.documents(labels.title.fillna("").tolist(), labels.text.tolist()))
     classes = labels.task.map(TASKS.index).to_numpy(np.int64)
     targets = {
         "aife": torch.tensor(labels.aife.to_numpy(np.float32)),
@@ -44,13 +53,13 @@ def _examples(labels: pd.DataFrame, tokens: student.Tokens, class_weights: np.nd
     }
 
     def batch(indices: np.ndarray) -> Batch:
-        inputs = tokens.batch([sequences[index] for index in indices])
-        return inputs | {name: values[indices] for name, values in targets.items()}
+        pack = Pack.of([sequences[index] for index in indices])
+        return {"pack": pack} | {name: values[indices] for name, values in targets.items()}
 
-    return Examples(lengths, np.ones(len(labels), dtype=np.int64), batch)
+    return Examples(np.array(list(map(len, sequences))), np.ones(len(labels), dtype=np.int64), batch)
 
 
 def _loss(model: torch.nn.Module, batch: Batch) -> tuple[torch.Tensor, int]:
-    scores, logits, _ = model(batch["input_ids"], batch["attention_mask"])
+    scores, logits, _ = model(batch["pack"])
     classes = functional.cross_entropy(logits, batch["task"], reduction="none") * batch["weight"]
     return ((scores - batch["aife"]) ** 2 + classes).sum(), len(scores)

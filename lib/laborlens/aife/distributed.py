@@ -1,15 +1,16 @@
-"""Scoring on a Ray Data actor pool."""
+"""Scoring on a pool of actors."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from upath import UPath
 
 from laborlens.runtime import storage
+from laborlens.runtime.actors import map_shards_on_pool
 from laborlens.runtime.pool import Pool
-from laborlens.runtime.shards import Compute, map_shards_on_pool
 from laborlens.runtime.workspace import Shard, Workspace
-from laborlens.training.settings import Precision
+from laborlens.training.settings import ScoringPrecision
 
 if TYPE_CHECKING:
     from laborlens.aife.scorer import Scorer
@@ -20,15 +21,18 @@ def score_shards(
     names: Sequence[str],
     score: Callable[["Scorer", str], Shard],
     model: UPath,
-    precision: Precision,
+    precision: ScoringPrecision,
     pool: Pool,
+    keep: bool = False,
 ) -> None:
-    def load() -> Compute:
-        # Only the actors pay for importing torch.
-        from laborlens.aife.scorer import Scorer
+    """With `keep`, the actors hold on to the loaded and compiled model for the next stage."""
+    load = partial(load_scorer, model, precision, pool)
+    map_shards_on_pool(work, names, load, score, pool, (str(model), precision), keep)
 
-        with storage.downloaded(model) as local:
-            scorer = Scorer(local, pool.device, precision, pool.settings.token_budget)
-        return lambda name: score(scorer, name)
 
-    map_shards_on_pool(work, names, load, pool)
+def load_scorer(model: UPath, precision: ScoringPrecision, pool: Pool, compiling: bool = True) -> "Scorer":
+    # Only the actors pay for importing torch.
+    from laborlens.aife.scorer import Scorer
+
+    with storage.downloaded(model) as local:
+        return Scorer(local, pool.device, precision, pool.settings.token_budget, compiling)

@@ -1,98 +1,110 @@
 """Score postings with a trained student."""
 
-import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import torch
+from safetensors.torch import load_file, save
 
 from laborlens.aife import student
-from laborlens.aife.unpadded import Unpadded
 from laborlens.runtime.schemas import TASKS
 from laborlens.runtime.settings import Device
+from laborlens.runtime.threads import map_ahead
+from laborlens.training import devices, packing, quantisation
 from laborlens.training.batching import by_token_budget
+from laborlens.training.budget import TokenBudget
 from laborlens.training.kernels import use_onednn
-from laborlens.training.settings import Precision
+from laborlens.training.packing import Pack
+from laborlens.training.settings import UNQUANTISED, ScoringPrecision
 
-Pooler = Callable[[Sequence[np.ndarray]], torch.Tensor]
+# In the folder of a student that scores in eight bits.
+RANGES = "input_ranges.safetensors"
+# Postings are tokenised about a pass at a time, so that the card soon has work.
+_CHARACTERS_PER_TOKEN = 3
+_LEAST_CHARACTERS = 2**17
+
+# The numbers of some postings, and their scores, task probabilities and embeddings, still on the card.
+Scored = tuple[np.ndarray, torch.Tensor, torch.Tensor, torch.Tensor]
 
 
 class Scorer:
     # What one posting can cause. After an error of the card, its process is of no further use.
     FAULTS = (FloatingPointError, torch.OutOfMemoryError, torch.AcceleratorError)
 
-    def __init__(self, folder: Path, device: Device, precision: Precision, token_budget: int) -> None:
-        self._device = torch.device("cuda" if device == "gpu" else "cpu")
-        model, self._tokens = student.load(folder, torch.bfloat16 if precision == "bf16" else torch.float32)
-        self._model = model.to(self._device)
-        use_onednn(model.encoder)
-        # In bf16 padding moves a score in its third decimal, and a CPU gains little from batches.
-        self._token_budget = 1 if (device, precision) == ("cpu", "bf16") else token_budget
+    def __init__(
+        self, folder: Path, device: Device, precision: ScoringPrecision, token_budget: int, compiling: bool = True
+    ) -> None:
+        self._device = devices.prepared(device)
+        dtype = devices.DTYPES[UNQUANTISED[precision]]
+        model, self._tokens = student.load(folder, dtype)
         self.token_limit = self._tokens.limit
-        self._pool: Pooler = self._padded
-        if model.encoder.config.model_type == "modernbert" and (device == "cpu" or precision == "bf16"):
-            unpadded = Unpadded(model.encoder, model.pooling)
-            if device == "cpu" or self._agrees(unpadded):
-                self._pool = unpadded
+        self.model = model.to(self._device)
+        self.paths = packing.prove(
+            model.encoder.config, self._device, dtype, self.token_limit, gradients=False, compiling=compiling
+        )
+        if precision in ("fp8", "int8"):
+            quantisation.quantise(model.encoder, load_file(folder / RANGES), precision)
+            # Blocks fall where the batch puts them, and eight bits would magnify the rounding that follows.
+            self.paths = replace(self.paths, blockwise=False)
+        packing.enable(model, self.paths)
+        use_onednn(model.encoder)
+        # Padding changes the rounding, which below fp32 reaches the score. A CPU gains little from batches.
+        is_alone = precision != "fp32" and (device == "cpu" or (precision == "fp8" and not self.paths.flash))
+        self._budget = TokenBudget(1 if is_alone else token_budget, counts_padding=not self.paths.flash)
 
     @torch.inference_mode()
     def __call__(
         self, titles: Sequence[str | None], texts: Sequence[str], cut: int | None = None
     ) -> dict[str, pa.Array]:
-        """Columns of the raw_scores table, in the postings' order. Embeddings have unit length."""
-        sequences, lengths = self._tokens.encode(titles, texts, cut)
-        width = self._model.encoder.config.hidden_size
-        raw = torch.empty(len(texts), device=self._device)
-        probabilities = torch.empty(len(texts), len(TASKS), device=self._device)
-        embeddings = torch.empty(len(texts), width, device=self._device, dtype=torch.float16)
-        for indices, pooled in self._in_batches(sequences):
-            raw[indices], logits = self._model.heads(pooled)
-            probabilities[indices] = logits.softmax(-1)
-            embeddings[indices] = torch.nn.functional.normalize(pooled, dim=-1).half()
-        if not raw.isfinite().all():
+        """Columns of the raw_scores table, in the postings' order. Embeddings have unit length.
+
+        Postings that read the same are scored once.
+        """
+        document_of_row, documents = pd.factorize(np.array(student.documents(titles, texts), dtype=object))
+        width = self.model.encoder.config.hidden_size
+        lengths = np.zeros(len(documents), np.int64)
+        raw = np.zeros(len(documents), np.float32)
+        probabilities = np.zeros((len(documents), len(TASKS)), np.float32)
+        embeddings = np.zeros((len(documents), width), np.float16)
+        chunks = list(self._chunks(documents))
+        tokenised = map_ahead(lambda chunk: self._tokens.encode(documents[chunk].tolist(), cut), chunks)
+        passes: list[Scored] = []
+        for chunk, (sequences, chunk_lengths) in zip(chunks, tokenised, strict=True):
+            lengths[chunk] = chunk_lengths
+            passes += self._budget.fitted(partial(self._passes, chunk, sequences))
+        # Reading waits for the card, so it comes last.
+        for numbers, *outputs in passes:
+            raw[numbers], probabilities[numbers], embeddings[numbers] = (part.cpu().numpy() for part in outputs)
+        if not np.isfinite(raw).all():
             raise FloatingPointError("The student gave a score that is not finite.")
         offsets = np.arange(len(texts) + 1) * width
         return {
-            "raw": pa.array(raw.cpu().numpy()),
-            **{f"p_{task}": pa.array(probabilities[:, n].cpu().numpy()) for n, task in enumerate(TASKS)},
-            "tokens": pa.array(lengths),
-            "embedding": pa.LargeListArray.from_arrays(offsets, pa.array(embeddings.cpu().numpy().ravel())),
+            "raw": pa.array(raw[document_of_row]),
+            **{f"p_{task}": pa.array(probabilities[document_of_row, n]) for n, task in enumerate(TASKS)},
+            "tokens": pa.array(lengths[document_of_row]),
+            "embedding": pa.LargeListArray.from_arrays(offsets, pa.array(embeddings[document_of_row].ravel())),
         }
 
-    def _in_batches(self, sequences: list[np.ndarray]) -> Iterator[tuple[np.ndarray, torch.Tensor]]:
-        """After running out of memory, this and all later batches are half the size."""
-        lengths, is_left = np.array(list(map(len, sequences)), np.int64), np.ones(len(sequences), bool)
-        while len(left := np.flatnonzero(is_left)):
-            for batch in by_token_budget(lengths[left], self._token_budget):
-                try:
-                    pooled = self._pool([sequences[index] for index in left[batch]])
-                except torch.OutOfMemoryError:
-                    if len(batch) == 1:
-                        raise
-                    self._token_budget = int(lengths[left[batch]].max()) * (len(batch) // 2)
-                    break
-                is_left[left[batch]] = False
-                yield left[batch], pooled
+    def input_ranges(self, titles: Sequence[str | None], texts: Sequence[str]) -> bytes:
+        """The content of a RANGES file, from these postings. The scorer must not be compiled."""
+        with quantisation.recording_ranges(self.model.encoder) as ranges:
+            self(titles, texts)
+        return save({name: seen.cpu() for name, seen in ranges.items()})
 
-    def _padded(self, sequences: Sequence[np.ndarray]) -> torch.Tensor:
-        batch = self._tokens.batch(sequences)
-        return self._model.pooled(**{name: tensor.to(self._device) for name, tensor in batch.items()})
+    def _chunks(self, documents: np.ndarray) -> Iterator[np.ndarray]:
+        """The numbers of documents of like length, longest first."""
+        characters = max(_CHARACTERS_PER_TOKEN * self._budget.tokens, _LEAST_CHARACTERS)
+        return by_token_budget(np.array(list(map(len, documents)), np.int64), characters, counts_padding=False)
 
-    @torch.inference_mode()
-    def _agrees(self, pool: Pooler) -> bool:
-        """Flash attention and the compiler depend on the card and its tools, so they must prove themselves."""
-        texts = ["Nurse", "You will build and test models of demand. " * 15 + "You will file invoices by hand. " * 15]
-        sequences = self._tokens.encode([None] * len(texts), texts)[0]
-        try:
-            torch.testing.assert_close(
-                torch.cosine_similarity(pool(sequences), self._padded(sequences)).cpu(),
-                torch.ones(2),
-                rtol=0,
-                atol=2e-3,
-            )
-        except (AssertionError, RuntimeError) as error:
-            logging.getLogger(__name__).warning("Scoring with padding, which is slower: %s", error)
-            return False
-        return True
+    def _passes(self, numbers: np.ndarray, sequences: list[np.ndarray]) -> list[Scored]:
+        passes = []
+        for part in self._budget.passes(np.array(list(map(len, sequences)))):
+            scores, logits, pooled = self.model(Pack.of([sequences[index] for index in part]).to(self._device))
+            embeddings = torch.nn.functional.normalize(pooled, dim=-1).half()
+            passes.append((numbers[part], scores, logits.softmax(-1), embeddings))
+        return passes

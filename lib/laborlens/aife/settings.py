@@ -4,8 +4,9 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
+from laborlens.runtime.pool import ScoringSettings
 from laborlens.runtime.settings import Settings, resource, setting
-from laborlens.training.settings import TrainingSettings
+from laborlens.training.settings import CHECKPOINTING, ScoringPrecision, TrainingSettings
 
 
 class TeacherSettings(Settings):
@@ -61,4 +62,11 @@ class StudentSettings(Settings):
     dropout: float = setting(0.0, "replaces every dropout rate of the encoder", ge=0, lt=1)
     class_balance: float = setting(0.5, "a task class weighs its frequency ** -this", ge=0, le=1)
     validation_share: float = setting(0.15, "of the labels, held out by firm", gt=0, le=0.5)
+    activation_checkpointing: bool | None = resource(None, CHECKPOINTING)
     training: TrainingSettings = TrainingSettings()
+
+
+class StudentScoringSettings(ScoringSettings):
+    precision: ScoringPrecision | None = setting(
+        None, "by default as precision=. fp8 on a GPU or int8 on a CPU is faster, and is checked first"
+    )

@@ -1,5 +1,6 @@
 """The student: an encoder with a head for the score and one for the task class."""
 
+import copy
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,15 +10,17 @@ import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
-from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers import AutoModel
 
 from laborlens.runtime.models import Pretrained
 from laborlens.runtime.schemas import TASKS
-from laborlens.training.batching import padded
+from laborlens.training import packing, pretrained
+from laborlens.training.packing import Pack
 
 FORMAT_VERSION = 1
 # The head predicts in these units about the middle of the usual scores, so it starts near its target.
 _CENTRE, _SPREAD = 2.5, 2.5
+_DOCUMENTS_AT_ONCE = 256
 
 
 class Student(nn.Module):
@@ -32,62 +35,63 @@ class Student(nn.Module):
         self.score = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.Linear(width, 1))
         self.task = nn.Linear(width, len(TASKS))
 
-    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    def forward(self, pack: Pack) -> tuple[torch.Tensor, ...]:
         """Scores, task logits and embeddings, all in fp32."""
-        pooled = self.pooled(input_ids, attention_mask)
-        return *self.heads(pooled), pooled
-
-    def pooled(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
-        states = self.encoder(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
-        if self.pooling == "cls":
-            return states[:, 0].float()
-        return (states * attention_mask[..., None]).sum(1, dtype=torch.float32) / attention_mask.sum(1, keepdim=True)
-
-    def heads(self, pooled: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        pooled = pack.pooled(packing.token_states(self.encoder, pack), self.pooling)
         features = pooled.to(self.task.weight.dtype)
-        return _CENTRE + _SPREAD * self.score(features)[:, 0].float(), self.task(features).float()
+        return _CENTRE + _SPREAD * self.score(features)[:, 0].float(), self.task(features).float(), pooled
+
+
+def documents(titles: Sequence[str | None], texts: Sequence[str]) -> list[str]:
+    """What the student reads of each posting."""
+    return [f"{title}\n{text}" if title else text for title, text in zip(titles, texts, strict=True)]
 
 
 class Tokens:
-    """Turns postings into token ids, cut only at the encoder's own limit."""
+    """Turns documents into token ids, cut only at the encoder's own limit."""
 
-    def __init__(self, **location: str) -> None:
-        self.tokenizer = AutoTokenizer.from_pretrained(**location)
-        config = AutoConfig.from_pretrained(**location)
+    def __init__(self, source: pretrained.Source) -> None:
+        self.tokenizer = pretrained.load_tokenizer(source)
+        config = pretrained.load_config(source)
         # RoBERTa's positions start after the padding index.
         reserved = 2 if "roberta" in config.model_type or config.model_type in ("camembert", "mpnet") else 0
         self.limit = getattr(config, "max_position_embeddings", self.tokenizer.model_max_length) - reserved
         self._closing = int(self.tokenizer("")["input_ids"][-1:] != [])
+        # The backend alone skips the offsets that transformers works out, and lets go of Python's lock.
+        self._backend = copy.deepcopy(getattr(self.tokenizer, "backend_tokenizer", None))
+        if self._backend:
+            self._backend.no_truncation()
+            self._backend.no_padding()
+            self._backend.encode_special_tokens = True
 
-    def encode(
-        self, titles: Sequence[str | None], texts: Sequence[str], cut: int | None = None
-    ) -> tuple[list[np.ndarray], np.ndarray]:
-        """The ids, and each posting's length before any cut."""
-        sequences, lengths, limit = [], [], min(cut or self.limit, self.limit)
-        for start in range(0, len(texts), 256):
-            pairs = zip(titles[start : start + 256], texts[start : start + 256], strict=True)
-            documents = [f"{title}\n{text}" if title else text for title, text in pairs]
-            # A posting that spells out "[SEP]" means the letters.
-            for ids in self.tokenizer(documents, split_special_tokens=True, verbose=False)["input_ids"]:
+    def encode(self, documents: list[str], cut: int | None = None) -> tuple[list[np.ndarray], np.ndarray]:
+        """The ids, and each document's length before any cut."""
+        sequences, lengths = [], []
+        limit = min(cut or self.limit, self.limit)
+        for start in range(0, len(documents), _DOCUMENTS_AT_ONCE):
+            for ids in self._ids(documents[start : start + _DOCUMENTS_AT_ONCE]):
                 lengths.append(len(ids))
                 if len(ids) > limit:
                     ids = ids[: limit - self._closing] + ids[len(ids) - self._closing :]
                 sequences.append(np.array(ids, dtype=np.int32))
         return sequences, np.array(lengths, dtype=np.int64)
 
-    def batch(self, sequences: Sequence[Any]) -> dict[str, torch.Tensor]:
-        ids, mask = padded(sequences, self.tokenizer.pad_token_id or 0)
-        return {"input_ids": torch.from_numpy(ids), "attention_mask": torch.from_numpy(mask)}
+    def _ids(self, documents: list[str]) -> list[list[int]]:
+        """A posting that spells out "[SEP]" means the letters."""
+        if self._backend:
+            return [encoding.ids for encoding in self._backend.encode_batch_fast(documents)]
+        return self.tokenizer(documents, split_special_tokens=True, verbose=False)["input_ids"]
 
 
-def build(pretrained: Pretrained, pooling: str, dropout: float, seed: int) -> Student:
-    config = AutoConfig.from_pretrained(**pretrained.loading())
-    config.update(
-        {name: dropout for name, rate in config.to_dict().items() if "dropout" in name and type(rate) is float}
-    )
-    encoder = AutoModel.from_pretrained(
-        **pretrained.loading(), config=config, dtype=torch.float32, use_safetensors=True
-    )
+def configured(source: Pretrained, dropout: float) -> Any:
+    """The encoder's config, with this as its every dropout rate."""
+    config = pretrained.load_config(source)
+    config.update(pretrained.dropout_rates(config, dropout))
+    return config
+
+
+def build(source: Pretrained, config: Any, pooling: str, seed: int) -> Student:
+    encoder = pretrained.load_model(AutoModel, source, config, dtype=torch.float32)
     # Loading draws other random numbers under ZeRO-3, and the heads must start the same.
     torch.manual_seed(seed)
     return Student(encoder, pooling)
@@ -109,10 +113,10 @@ def save(
 
 def load(folder: Path, dtype: torch.dtype) -> tuple[Student, Tokens]:
     """The heads stay in fp32: bf16 would round scores to steps of 0.03."""
-    encoder = AutoModel.from_pretrained(folder, dtype=dtype, use_safetensors=True)
+    encoder = pretrained.load_model(AutoModel, folder, dtype=dtype)
     student = Student(encoder, json.loads((folder / "student.json").read_text())["pooling"])
     heads = load_file(folder / "heads.safetensors")
     for name in ("score", "task"):
         own = {key.partition(".")[2]: tensor for key, tensor in heads.items() if key.startswith(f"{name}.")}
         getattr(student, name).load_state_dict(own)
-    return student.eval(), Tokens(pretrained_model_name_or_path=str(folder))
+    return student.eval(), Tokens(folder)

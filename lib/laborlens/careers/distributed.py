@@ -1,4 +1,4 @@
-"""Put questions to a saved model, shard by shard. Language models answer on a Ray Data actor pool."""
+"""Put questions to a saved model, shard by shard. Language models answer on a pool of actors."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -12,7 +12,8 @@ from laborlens.careers.models import loading
 from laborlens.careers.models.loading import Inference
 from laborlens.careers.predictor import Predictor
 from laborlens.runtime import storage
-from laborlens.runtime.shards import Compute, map_shards_on_pool, pending
+from laborlens.runtime.actors import map_shards_on_pool
+from laborlens.runtime.shards import pending
 from laborlens.runtime.workspace import Shard, Workspace
 
 Question = Callable[[Predictor], Shard]
@@ -38,17 +39,16 @@ def ask_of(
 ) -> None:
     """The small models answer in this process, sooner than an actor could start."""
 
-    def answerer() -> Compute:
-        predictor = load()
-        return lambda name: questions[name](predictor)
+    def answer(predictor: Predictor, name: str) -> Shard:
+        return questions[name](predictor)
 
     if inference:
-        map_shards_on_pool(work, list(questions), answerer, inference.pool)
+        map_shards_on_pool(work, list(questions), load, answer, inference.pool)
     elif todo := pending(work, list(questions)):
-        answer = answerer()
+        predictor = load()
         for number, name in enumerate(todo):
             work.show(f"{number:,} of {len(todo):,} shards")
-            work.save(name, answer(name))
+            work.save(name, answer(predictor, name))
 
 
 def all_rows(histories: pd.DataFrame) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from laborlens.runtime.settings import Listed, Settings, resource, setting
-from laborlens.training.settings import TrainingSettings
+from laborlens.training.settings import CHECKPOINTING, TrainingSettings
 
 ModelName = Literal["markov", "career", "embedding", "llm", "llm_untuned", "llm_numeric"]
 # These write titles as text, so part of their probability falls on texts that are no title.
@@ -41,8 +41,8 @@ class LlmSettings(Settings):
     revision: str | None = setting(None, "its branch or commit")
     context: int = setting(4096, "most tokens read at once; a longer career loses its oldest records", ge=32)
     loss: Literal["titles", "all"] = setting("titles", "learn from the titles' tokens, or from all as the paper does")
-    activation_checkpointing: bool = resource(True, "recompute activations: a third more work, far less memory")
-    training: TrainingSettings = TrainingSettings(learning_rate=1e-5, warmup=0.0, zero=3, micro_batch=4)
+    activation_checkpointing: bool | None = resource(None, CHECKPOINTING)
+    training: TrainingSettings = TrainingSettings(learning_rate=1e-5, warmup=0.0)
     prompt_titles: bool = setting(False, "llm_untuned: list the valid titles in the prompt")
     prompt_examples: int = setting(0, "llm_untuned: training careers to show in the prompt", ge=0)
     int8: bool = setting(False, "score with 8-bit weights")
@@ -65,6 +65,7 @@ class TransformerShape(Settings):
         return self
 
 
+# With dropout the size of a pass bears on the random draws, so it is not left to the hardware.
 _CAREER: dict[str, Any] = {"batch_size": 64, "micro_batch": 64, "beta2": 0.98, "weight_decay": 1.0, "warmup": 0.05}
 
 

@@ -69,7 +69,7 @@ class Coder:
         self.taxonomy = records.taxonomy
         module = import_module(f"laborlens.occupations.models.{_MODULES.get(records.model, 'strategies')}")
         with storage.downloaded(folder) as local:
-            self.model: Model = module.load(Path(local), records, "cuda" if device == "gpu" else "cpu")
+            self.model: Model = module.load(Path(local), records, device)
         self._verdicts = review.Verdicts(records.examples)
         examples = records.examples[records.examples.key != ""]
         self._seen = set(examples.key)

@@ -1,11 +1,11 @@
-"""Coding on a Ray Data actor pool."""
+"""Coding on a pool of actors."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from upath import UPath
 
-from laborlens.runtime import shards
+from laborlens.runtime.actors import map_shards_on_pool
 from laborlens.runtime.pool import Pool
 from laborlens.runtime.workspace import Shard, Workspace
 
@@ -16,10 +16,9 @@ if TYPE_CHECKING:
 def code_shards(
     work: Workspace, names: Sequence[str], code: Callable[["Coder", str], Shard], coder: UPath, pool: Pool
 ) -> None:
-    def load() -> shards.Compute:
+    def load() -> "Coder":
         from laborlens.occupations.coder import Coder
 
-        loaded = Coder(coder, pool.device)
-        return lambda name: code(loaded, name)
+        return Coder(coder, pool.device)
 
-    shards.map_shards_on_pool(work, names, load, pool)
+    map_shards_on_pool(work, names, load, code, pool)

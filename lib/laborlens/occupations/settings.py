@@ -36,6 +36,7 @@ class EncoderSettings(Settings):
 class FineTuningSettings(Settings):
     model: str = setting("google-bert/bert-base-german-cased", "encoder or decoder of the paper's four strategies")
     revision: str | None = setting(None, "its commit; by default the latest")
+    # With dropout the size of a pass bears on the random draws, so it is not left to the hardware.
     training: TrainingSettings = TrainingSettings(epochs=7, batch_size=16, learning_rate=5e-5, micro_batch=16)
 
 

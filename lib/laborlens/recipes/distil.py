@@ -1,5 +1,7 @@
 """The student: trained on the teacher's labels or reused, then checked and calibrated."""
 
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,8 +12,9 @@ from laborlens.aife import calibration, sampling
 from laborlens.aife.distributed import score_shards
 from laborlens.aife.settings import StudentSettings
 from laborlens.postings import similarity
-from laborlens.recipes import labelled, teach
+from laborlens.recipes import labelled, student_hours, teach
 from laborlens.recipes.ingest import Plan
+from laborlens.recipes.quantise import quantise_student
 from laborlens.recipes.settings import MeasureSettings
 from laborlens.runtime import models, storage
 from laborlens.runtime.errors import UserError
@@ -23,8 +26,8 @@ from laborlens.runtime.settings import Device
 from laborlens.runtime.sources import Source
 from laborlens.runtime.stage import Resource, Stage, Summary
 from laborlens.runtime.workspace import Shard, Workspace
-from laborlens.training import distributed
-from laborlens.training.settings import Precision
+from laborlens.training import distributed, hardware, placement
+from laborlens.training.settings import Precision, ScoringPrecision
 
 if TYPE_CHECKING:
     from laborlens.aife.scorer import Scorer
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
 # Enough to know a correlation to two decimals.
 _CHECKED_LABELS = 5000
 _EDIT_SIMILARITY = 0.5
+_DEVICE_FOR = {"fp8": "gpu", "int8": "cpu"}
 
 
 def plan(settings: MeasureSettings, ingested: Plan, pool: Pool) -> Plan:
@@ -49,8 +53,28 @@ def plan(settings: MeasureSettings, ingested: Plan, pool: Pool) -> Plan:
         stages["student"] = training(
             "student", stages["teacher"], student.model, student.revision, "student.model", settings
         )
-    checking = {"student": stages["student"], "gold": gold, "precision": settings.precision, "pool": Resource(pool)}
+    if settings.teacher.url and "teacher" in stages:
+        stages["teacher"] = replace(stages["teacher"], precondition=partial(_check_hardware, settings))
+    precision = settings.scoring_precision
+    if precision in _DEVICE_FOR:
+        if settings.device != _DEVICE_FOR[precision]:
+            other = "int8" if precision == "fp8" else "fp8"
+            raise UserError(f"scoring.precision={precision} is for a {_DEVICE_FOR[precision].upper()}. Use {other}.")
+        rounding = {"student": stages["student"], "dedupe": ingested.get("dedupe"), "precision": precision}
+        rounding |= {"seed": settings.seed, "pool": Resource(pool)}
+        stages["quantise"] = Stage("quantise", 1, quantise_student, rounding, pool.needs())
+    checking = {"student": scoring_student(stages), "gold": gold, "precision": precision, "pool": Resource(pool)}
     return stages | {"calibrate": Stage("calibrate", 1, calibrate, checking, pool.needs())}
+
+
+def scoring_student(stages: Plan) -> Stage:
+    """The stage whose model scores in `settings.scoring_precision`."""
+    return stages.get("quantise") or stages["student"]
+
+
+def _check_hardware(settings: MeasureSettings) -> None:
+    """Before the teacher is paid. A node that scores is far cheaper to start for it than one that trains."""
+    hardware.examine_a_worker(settings.device, [settings.precision, settings.scoring_precision], "scoring")
 
 
 def training(
@@ -62,9 +86,8 @@ def training(
         "settings": settings.student,
     }
     arguments |= {"precision": settings.precision, "seed": settings.seed, "device": Resource(settings.device)}
-    return Stage(
-        name, 1, train_student, arguments, distributed.needs(settings.student.training.workers, settings.device)
-    )
+    needs = partial(placement.needs, settings.student.training.workers, settings.device)
+    return Stage(name, 1, train_student, arguments, needs, partial(student_hours.of_training, teacher))
 
 
 def labels_of(path: str) -> Output:
@@ -102,7 +125,9 @@ def train_student(
     train, validation = split()
     if train.empty:
         raise UserError("All labels are of one firm, so none is left to validate the student on. Label more firms.")
-    losses = distributed.train(work, make_task, settings.training, precision, device, seed)
+    losses = distributed.train(
+        work, make_task, settings.training, precision, device, seed, settings.activation_checkpointing
+    )
     work.write(held_out=validation.head(_CHECKED_LABELS))
     return Summary(
         f"{encoder.identity()['model']} on {len(train):,} labels; "
@@ -119,7 +144,7 @@ def reuse_student(work: Workspace, saved: models.SavedModel) -> Summary:
     return Summary(f"reusing a trained {about['encoder']['model']}", facts=about)
 
 
-def calibrate(work: Workspace, student: Output, gold: list[Source], precision: Precision, pool: Pool) -> Summary:
+def calibrate(work: Workspace, student: Output, gold: list[Source], precision: ScoringPrecision, pool: Pool) -> Summary:
     def checked(name: str) -> pd.DataFrame:
         return labelled.clean_labels(gold).rows if name == "gold" else student.frame(name)
 
@@ -129,7 +154,7 @@ def calibrate(work: Workspace, student: Output, gold: list[Source], precision: P
         return Shard({"checks": pa.table(columns).drop_columns(["tokens", "embedding"])})
 
     names = ["held_out"] * ("held_out" in student.manifest["tables"]) + ["gold"] * bool(gold)
-    score_shards(work, names, score, student.folder / "model", precision, pool)
+    score_shards(work, names, score, student.folder / "model", precision, pool, keep=True)
     sets = {name: checked(name) for name in names}
     raw = {name: Output(work.folder).shard("checks", name).to_pandas() for name in sets}
     # Before calibration, since afterwards the gold set would be judging its own fit.

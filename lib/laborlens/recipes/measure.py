@@ -1,5 +1,6 @@
 """From postings to the firm-year index: teacher, student, scores, index."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -7,7 +8,7 @@ import pyarrow.compute as pc
 
 from laborlens.aife import calibration, index
 from laborlens.aife.distributed import score_shards
-from laborlens.recipes import census, distil, ingest
+from laborlens.recipes import census, distil, ingest, student_hours
 from laborlens.recipes.coding import postings as occupations
 from laborlens.recipes.ingest import Plan
 from laborlens.recipes.settings import MeasureSettings
@@ -19,7 +20,7 @@ from laborlens.runtime.schemas import SCHEMAS
 from laborlens.runtime.shards import map_shards
 from laborlens.runtime.stage import Resource, Stage, Summary
 from laborlens.runtime.workspace import Shard, Workspace, prefixed
-from laborlens.training.settings import Precision
+from laborlens.training.settings import ScoringPrecision
 
 if TYPE_CHECKING:
     from laborlens.aife.scorer import Scorer
@@ -34,14 +35,18 @@ def plan(settings: MeasureSettings) -> Plan:
     stages["census"] = Stage("census", 2, census.count_firms, counting | {"seed": settings.seed})
     stages |= occupations.plan(settings.occupations, stages["dedupe"], pool, settings.seed)
     stages |= distil.plan(settings, stages, pool)
-    scoring = {"dedupe": stages["dedupe"], "student": stages["student"], "precision": settings.precision}
-    stages["score"] = Stage("score", 1, score_postings, scoring | {"pool": Resource(pool)}, pool.needs())
+    scoring: dict[str, object] = {"dedupe": stages["dedupe"], "student": distil.scoring_student(stages)}
+    scoring |= {"precision": settings.scoring_precision, "pool": Resource(pool)}
+    hours = partial(student_hours.of_scoring, stages["student"])
+    stages["score"] = Stage("score", 1, score_postings, scoring, pool.needs(), hours, inherits_actors=True)
     indexing = {name: stages[name] for name in ("score", "calibrate", "firms")}
     stages["index"] = Stage("index", 2, build_index, indexing | {"seed": settings.seed})
     return stages
 
 
-def score_postings(work: Workspace, dedupe: Output, student: Output, precision: Precision, pool: Pool) -> Summary:
+def score_postings(
+    work: Workspace, dedupe: Output, student: Output, precision: ScoringPrecision, pool: Pool
+) -> Summary:
     def score(scorer: "Scorer", shard: str) -> Shard:
         postings = dedupe.shard("postings", shard, [*_CARRIED, "title", "text", "where"])
         with crashes.dying_of(*scorer.FAULTS):

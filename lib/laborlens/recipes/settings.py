@@ -5,7 +5,7 @@ from typing import Any, Literal, Self, get_args
 from pydantic import field_validator, model_validator
 
 from laborlens.aife.evaluation.settings import BaselineSettings, ComparisonSettings, DrawSettings, TrueFirms
-from laborlens.aife.settings import StudentSettings, TeacherSettings, Thresholds
+from laborlens.aife.settings import StudentScoringSettings, StudentSettings, TeacherSettings, Thresholds
 from laborlens.careers.panel.settings import Covariates, SurveySettings
 from laborlens.careers.settings import (
     AnalysisSettings,
@@ -34,7 +34,7 @@ from laborlens.runtime.pool import ScoringSettings
 from laborlens.runtime.settings import Device, JobSettings, Listed, Settings, setting
 from laborlens.runtime.tables.settings import ReadSettings
 from laborlens.simulation.settings import EconomySettings
-from laborlens.training.settings import Precision, SweepSettings
+from laborlens.training.settings import Precision, ScoringPrecision, SweepSettings
 
 
 class MinPostings(Settings):
@@ -70,7 +70,11 @@ class MeasureSettings(IngestSettings):
     min_postings: MinPostings = MinPostings()
     student: StudentSettings = StudentSettings()
     occupations: coding.PostingCoderSettings = coding.PostingCoderSettings()
-    scoring: ScoringSettings = ScoringSettings()
+    scoring: StudentScoringSettings = StudentScoringSettings()
+
+    @property
+    def scoring_precision(self) -> ScoringPrecision:
+        return self.scoring.precision or self.precision
 
 
 class EvaluateSettings(MeasureSettings):
@@ -144,19 +148,13 @@ class ReallocateSettings(ReallocationSettings, JobSettings):
 class EstimateSettings(Settings):
     postings: int | None = setting(None, "expected in the input; --dry-run then estimates hours and cost", ge=1)
     ingest_ms: float = setting(0.15, "of one core, to read and deduplicate a posting", gt=0)
-    score_ms: float | None = setting(None, "of one GPU, to score a posting", gt=0)
+    score_ms: float = setting(0.98, "of one GPU, to score a posting: ModernBERT-large, 500 tokens, an H100", gt=0)
     kb: float = setting(3.0, "stored for a posting: about 1, and 2 for a large embedding", gt=0)
     cores: int = setting(1, "that ingest", ge=1)
     gpus: int = setting(1, "that score", ge=1)
     usd_per_core_hour: float | None = setting(None, "your price", ge=0)
     usd_per_gpu_hour: float | None = setting(None, "your price", ge=0)
     usd_per_gb_month: float | None = setting(None, "your price", ge=0)
-
-    @model_validator(mode="after")
-    def _has_a_rate(self) -> Self:
-        if self.postings and not self.score_ms:
-            raise ValueError("estimate.postings needs estimate.score_ms, which depends on your encoder and card.")
-        return self
 
 
 class PipelineSettings(AnalysisOfEffects, MeasureSettings):
@@ -171,6 +169,14 @@ class DemoSettings(PipelineSettings):
     out: str = setting("runs/demo", "run folder, or an object-store URL", min_length=1)
     input: None = setting(None, "the demo makes its own")  # type: ignore[assignment]
     economy: EconomySettings = EconomySettings()
+
+
+class DoctorSettings(JobSettings):
+    out: str = setting("runs/doctor", "run folder, or an object-store URL; every node must see it", min_length=1)
+    device: Device = setting("gpu", "gpu or cpu; by default gpu where there is one")
+    precision: Precision = setting("bf16", "bf16 or fp32")
+    workers: int | None = setting(None, "by default one for each GPU that training may use, or two on a CPU", ge=1)
+    scoring: ScoringSettings = ScoringSettings()
 
 
 class CodeSettings(coding.CoderSettings, JobSettings):

@@ -10,9 +10,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from laborlens.runtime.errors import UserError
+
+T = TypeVar("T")
 
 # Ray, gloo and NCCL each choose an interface for themselves.
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
@@ -141,8 +143,23 @@ def on_every_node(check: Callable[[], None]) -> None:
 
     task = ray.remote(num_cpus=0)(check)
     places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in ray.nodes() if node["Alive"]]
+    _results([task.options(scheduling_strategy=place).remote() for place in places])
+
+
+def on_a_worker(function: Callable[[], T], needs: Mapping[str, float]) -> T:
+    """In a process that ends afterwards, and so gives back all that it took of a card."""
+    connect()
+    import ray
+
+    custom = {name: amount for name, amount in needs.items() if name != "GPU"}
+    return _results([ray.remote(num_gpus=needs.get("GPU", 0), resources=custom, max_calls=1)(function).remote()])[0]
+
+
+def _results(calls: list[Any]) -> list[Any]:
+    import ray
+
     try:
-        ray.get([task.options(scheduling_strategy=place).remote() for place in places])
+        return ray.get(calls)
     except UserError as error:  # Ray's wrapper has the traceback in its message
         raise error.cause from None  # type: ignore[attr-defined]
 

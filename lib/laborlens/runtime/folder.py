@@ -21,7 +21,7 @@ _INTERNAL = {
     *("inputs", "answers", "distinct_answers", "suggestions", "by_code", "asked_titles", "coded_titles"),
     *("firm_panel", "occupation_cells", "occupation_totals", "drawn_effects"),
     *("gold_candidates", "guesses", "series", "window_forecasts", "window_importance"),
-    *("exposure_sums", "carried_exposure", "expected_moves", "observed_moves"),
+    *("rounded_scores", "exposure_sums", "carried_exposure", "expected_moves", "observed_moves"),
 }
 _EDITABLE = (".xlsx", ".csv", ".dta")
 

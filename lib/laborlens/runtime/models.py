@@ -21,11 +21,6 @@ class Pretrained:
     def identity(self) -> dict[str, str]:
         return {"model": Path(self.name).name if self.is_folder else self.name, "revision": self.revision}
 
-    def loading(self) -> dict[str, str]:
-        """Arguments of `from_pretrained`."""
-        revision = {} if self.is_folder else {"revision": self.revision}
-        return {"pretrained_model_name_or_path": self.name, **revision}
-
 
 @dataclass(frozen=True)
 class SavedModel:

@@ -15,6 +15,7 @@ from upath import UPath
 from laborlens.runtime import storage
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.schemas import SCHEMAS
+from laborlens.runtime.threads import map_ahead
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -56,8 +57,9 @@ class Output:
         yield from self.each(table, self.shards(table), columns)
 
     def each(self, table: str, shards: Iterable[str], columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        # An object store takes about as long to answer one request as many.
         at_once = 1 if storage.is_local(self.folder) else 8
-        return storage.fetched(lambda shard: self.shard(table, shard, columns), shards, at_once)
+        return map_ahead(lambda shard: self.shard(table, shard, columns), shards, at_once)
 
     def postings(self, chosen: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
         """These columns, joined to a table of `posting_id` and `shard` in its order."""

@@ -8,7 +8,7 @@ from laborlens.runtime.settings import Device, Settings, resource
 
 class ScoringSettings(Settings):
     workers: int | None = resource(None, "actors; by default one for each GPU, or each core", ge=1)
-    token_budget: int = resource(65536, "padded tokens in one forward pass", ge=1)
+    token_budget: int = resource(65536, "tokens in one forward pass; halved when memory runs out", ge=1)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """Executes stages in order, skipping those that are finished."""
 
 import os
+import secrets
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterable
@@ -10,8 +12,10 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
 
+from upath import UPath
+
 from laborlens import __version__
-from laborlens.runtime import cluster, locks, storage
+from laborlens.runtime import actors, cluster, locks, notices, storage
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.folder import RunFolder
 from laborlens.runtime.output import FORMAT_VERSION, MANIFEST, Output
@@ -23,13 +27,16 @@ from laborlens.runtime.workspace import Workspace
 
 _PACKAGES = (
     *("ray", "torch", "transformers", "deepspeed", "pytorch-forecasting", "pyfixest", "scikit-learn"),
-    *("diff-diff", "xgboost", "numpy", "pandas", "pyarrow"),
+    *("diff-diff", "xgboost", "xgboost-cpu", "numpy", "pandas", "pyarrow"),
 )
 _PUBLISHED = ("key", "line", "notes", "ledgers", "facts", "seconds")
 
 
 class Run:
-    def __init__(self, settings: JobSettings, terminal: Terminal, dry: bool = False) -> None:
+    def __init__(
+        self, settings: JobSettings, terminal: Terminal, dry: bool = False, inbox: UPath | None = None
+    ) -> None:
+        """A sweep's trial is given the `inbox` of its job, for its notices."""
         _refuse_temporary_folder(settings.out)
         self.folder = RunFolder(settings.out)
         self.settings = settings
@@ -37,7 +44,10 @@ class Run:
         self.dry = dry
         self.stages: dict[str, Stage] = {}
         self.reused = 0
+        inbox = inbox or self.folder.path / "logs" / f"notices-{secrets.token_hex(4)}"
+        self.inbox = notices.Inbox(inbox, terminal.stage)
         self._held = ExitStack()
+        self._rehearsals: dict[str, Output] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -55,13 +65,11 @@ class Run:
                 self._preview(stage)
             return
         self.enrol(stages)
-        for stage in stages:
-            reused = self.is_finished(stage)
-            self.complete(stage)
-            manifest = self.output(stage).manifest
-            self.terminal.stage(stage.name, manifest["line"], "reused" if reused else duration(manifest["seconds"]))
-            for note in manifest["notes"]:
-                self.terminal.note(note)
+        try:
+            for stage in stages:
+                self._complete_and_tell(stage)
+        finally:
+            actors.end_kept()
 
     def is_finished(self, stage: Stage) -> bool:
         return self.output(stage).is_finished()
@@ -71,11 +79,13 @@ class Run:
         if self.dry:
             return
         new = {stage.key: stage for stage in stages if stage.key not in self.stages}
-        for stage in new.values():
-            if self.is_finished(stage):
-                self.reused += 1
-            else:
-                cluster.require(stage.needs, f"The {stage.name} stage")
+        todo = [stage for stage in new.values() if not self.is_finished(stage)]
+        self.reused += len(new) - len(todo)
+        for stage in todo:
+            cluster.require(stage.demands, f"The {stage.name} stage")
+        for stage in todo:
+            if stage.precondition:
+                stage.precondition()
         if not self.stages:
             self._open_folder()
         self.stages |= new
@@ -87,15 +97,35 @@ class Run:
         work = self._workspace(stage)
         work.folder.mkdir(parents=True, exist_ok=True)
         started = time.monotonic()
-        with self.terminal.running(stage.name, lambda: work.progress()):
+        with self.terminal.running(stage.name, lambda: work.progress()), notices.sent_to(work.notices):
             summary = stage.compute(work, **self._arguments(stage))
         storage.write_json(work.folder / MANIFEST, self._manifest(stage, work, summary, time.monotonic() - started))
+
+    def _complete_and_tell(self, stage: Stage) -> None:
+        reused = self.is_finished(stage)
+        if not reused:
+            if not stage.inherits_actors:
+                actors.end_kept()
+            with self.inbox.watched():
+                self.complete(stage)
+        manifest = self.output(stage).manifest
+        self.terminal.stage(stage.name, manifest["line"], "reused" if reused else duration(manifest["seconds"]))
+        for note in manifest["notes"]:
+            self.terminal.note(note)
 
     def _preview(self, stage: Stage) -> None:
         finished = self.is_finished(stage)
         self.terminal.stage(stage.name, "finished, would be reused" if finished else "would run", stage.key)
+        if stage.is_rehearsed and not finished:
+            self._rehearse(stage)
         if stage.preview and not finished:
             self.terminal.note(stage.preview(self._workspace(stage), **self._arguments(stage)))
+
+    def _rehearse(self, stage: Stage) -> None:
+        scratch = self._held.enter_context(tempfile.TemporaryDirectory(prefix="laborlens-"))
+        rehearsal = Run(self.settings.model_copy(update={"out": scratch}), self.terminal)
+        rehearsal.complete(stage)
+        self._rehearsals[stage.key] = rehearsal.output(stage)
 
     def finished(self) -> list[Stage]:
         """After a job that ended well, all its stages but those of a sweep's failed trials."""
@@ -132,12 +162,13 @@ class Run:
                 cluster.on_every_node(lambda: storage.require_visible(logs))
 
     def _workspace(self, stage: Stage) -> Workspace:
-        return Workspace(self.output(stage).folder, self.folder.path / "teacher")
+        address = notices.Address(self.inbox.folder, stage.name)
+        return Workspace(self.output(stage).folder, self.folder.path / "teacher", address)
 
     def _arguments(self, stage: Stage) -> dict[str, Any]:
         def resolve(value: Any) -> Any:
             if isinstance(value, Stage):
-                return output if (output := self.output(value)).is_finished() else None
+                return output if (output := self.output(value)).is_finished() else self._rehearsals.get(value.key)
             if isinstance(value, dict):
                 return {key: resolve(item) for key, item in value.items()}
             return value.value if isinstance(value, Resource) else value
@@ -156,7 +187,7 @@ class Run:
             **asdict(summary),
             "seconds": round(seconds, 1),
             "seed": self.settings.seed,
-            "packages": {"laborlens": __version__} | {name: metadata.version(name) for name in _PACKAGES},
+            "packages": {"laborlens": __version__} | _installed_versions(),
             "tables": tables,
         }
 
@@ -169,6 +200,10 @@ class Run:
             return redacted(value) if isinstance(value, str) else value
 
         return shown(self.settings.model_dump(mode="json"))
+
+
+def _installed_versions() -> dict[str, str]:
+    return {name: package.version for name in _PACKAGES for package in metadata.distributions(name=name)}
 
 
 def _refuse_temporary_folder(out: str) -> None:

@@ -94,6 +94,7 @@ SCHEMAS = {
         "labels": _LABELS,
         "held_out": _LABELS,
         "checks": [pa.field("raw", pa.float32()), *_PROBABILITIES],
+        "rounded_scores": _columns(pa.float32(), "exact", "rounded"),
         "gold_candidates": [
             *_columns(_TEXT, "posting_id", "firm_id", "country", "duplicate_group", "shard"),
             *_columns(_WHOLE, "year", "length", "firm_postings"),

@@ -7,9 +7,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laborlens.runtime import cluster, crashes, storage
+from laborlens.runtime import cluster, crashes, notices, storage
 from laborlens.runtime.errors import UserError
-from laborlens.runtime.pool import Pool
 from laborlens.runtime.workspace import Shard, Workspace
 
 Compute = Callable[[str], Shard]
@@ -23,7 +22,7 @@ def ray_data() -> Any:
 
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = False
-    # A shard may take an hour on a CPU, and a spot GPU as long to arrive.
+    # A shard may take an hour on a CPU.
     context.execution_no_progress_timeout_s = -1
     # Readers hand over small blocks, so that parsing starts while a large file is still being read.
     context.target_max_block_size = 2**23
@@ -50,32 +49,6 @@ def map_shards(work: Workspace, names: Sequence[str], compute: Compute) -> None:
 
     if todo := pending(work, names):
         drain(work, items(todo).map(save), len(names) - len(todo), len(names))
-
-
-def map_shards_on_pool(work: Workspace, names: Sequence[str], load: Callable[[], Compute], pool: Pool) -> None:
-    """The same on a pool of actors, each of which calls `load` once."""
-
-    class Worker:
-        loaded: Compute | None = None
-
-        def __call__(self, row: dict[str, str]) -> dict[str, str]:
-            return attempt(work, row["item"], lambda: self.compute(row["item"]))
-
-        def compute(self, name: str) -> Shard:
-            # Not in __init__, whose errors and crashes Ray would only log and retry.
-            self.loaded = self.loaded or load()
-            return self.loaded(name)
-
-    if todo := pending(work, names):
-        size, gpu = min(pool.size(), len(todo)), pool.device == "gpu"
-        # All are asked for at once, so the autoscaler sees the demand, and each starts work when its node is there.
-        # One shard in flight keeps the last ones from queueing.
-        actors = ray_data().ActorPoolStrategy(size=size, max_tasks_in_flight_per_actor=1)
-        role = cluster.role("scoring") if gpu else {}
-        dataset = items(todo).map(
-            Worker, compute=actors, num_cpus=1, num_gpus=int(gpu), **({"resources": role} if role else {})
-        )
-        drain(work, dataset, len(names) - len(todo), len(names))
 
 
 def regroup(
@@ -113,7 +86,7 @@ def attempt(work: Workspace, name: str, compute: Callable[[], Shard]) -> dict[st
     """A user's mistake travels to the driver as data, since Ray would bury it in tracebacks."""
     try:
         storage.require_visible(work.folder)
-        with crashes.counted(work.folder, name):
+        with notices.sent_to(work.notices), crashes.counted(work.folder, name):
             work.save(name, compute())
     except UserError as error:
         return {"error": str(error)}

@@ -40,9 +40,20 @@ class Stage:
     version: int
     compute: Callable[..., Summary]
     arguments: Mapping[str, Any]
-    needs: Mapping[str, float] = field(default_factory=dict)
+    # Of the cluster. A function is called only if the stage must run, so it may look at the hardware.
+    needs: Mapping[str, float] | Callable[[], Mapping[str, float]] = field(default_factory=dict)
     # Says, for --dry-run, what the stage would spend. It gets None for an upstream that has not run.
     preview: Callable[..., str] | None = None
+    # Whether a dry run computes it too, in a temporary folder, for the previews of later stages.
+    is_rehearsed: bool = False
+    # Called before any stage of the job runs, unless this one is finished. It may refuse the job.
+    precondition: Callable[[], object] | None = None
+    # Whether it uses the actors that the stage before it has kept. Before any other stage they are ended.
+    inherits_actors: bool = False
+
+    @cached_property
+    def demands(self) -> Mapping[str, float]:
+        return self.needs() if callable(self.needs) else self.needs
 
     @cached_property
     def recipe(self) -> dict[str, Any]:

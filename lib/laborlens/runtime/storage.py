@@ -9,18 +9,14 @@ import secrets
 import shutil
 import socket
 import tempfile
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from upath import UPath
 
 from laborlens.runtime.errors import UserError
-
-T = TypeVar("T")
 
 
 def locate(location: str | os.PathLike[str]) -> UPath:
@@ -93,17 +89,6 @@ def write_json(path: UPath, value: Any) -> None:
 
 def read_json(path: UPath) -> Any:
     return json.loads(path.read_bytes())
-
-
-def fetched(read: Callable[[str], T], names: Iterable[str], at_once: int) -> Iterator[T]:
-    """`map`, with so many reads under way. An object store takes about as long to answer one as many."""
-    with ThreadPoolExecutor(at_once) as pool:
-        under_way: deque[Future[T]] = deque()
-        for name in names:
-            under_way.append(pool.submit(read, name))
-            if len(under_way) == at_once:
-                yield under_way.popleft().result()
-        yield from (reading.result() for reading in under_way)
 
 
 def copy(source: UPath, target: UPath) -> None:

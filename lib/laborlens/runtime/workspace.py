@@ -12,8 +12,10 @@ from upath import UPath
 
 from laborlens.runtime import storage
 from laborlens.runtime.export import export
+from laborlens.runtime.notices import Address
 from laborlens.runtime.output import Output
 from laborlens.runtime.schemas import conform
+from laborlens.runtime.threads import map_ahead
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Workspace:
     folder: UPath
     # Teacher replies cost money, so they are kept outside the stages and outlive them.
     replies: UPath
+    notices: Address | None = None
     # The terminal polls this while the stage runs.
     progress: Callable[[], str] = str
 
@@ -66,7 +69,7 @@ class Workspace:
 
     def markers(self) -> dict[str, Any]:
         names = self.finished()
-        markers = storage.fetched(lambda name: storage.read_json(self.folder / "done" / f"{name}.json"), names, 32)
+        markers = map_ahead(lambda name: storage.read_json(self.folder / "done" / f"{name}.json"), names, 32)
         return dict(zip(names, markers, strict=True))
 
     def counts(self) -> Counter[str]:
@@ -79,7 +82,7 @@ class Workspace:
         self.progress = lambda: text
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"folder": self.folder, "replies": self.replies}
+        return {"folder": self.folder, "replies": self.replies, "notices": self.notices}
 
 
 def prefixed(counts: Mapping[str, int], prefix: str) -> dict[str, int]:

@@ -12,6 +12,8 @@ from upath import UPath
 
 from laborlens.runtime import storage
 
+_LATEST = "latest.json"
+
 
 @dataclass
 class Progress:
@@ -27,11 +29,26 @@ class Progress:
         return self.validation_loss.index(min(self.validation_loss)) + 1
 
 
+def place(root: UPath, zero: int) -> UPath:
+    """ZeRO's state loads only under the stage and workers that saved it. Under others, training starts again."""
+    return root / f"{f'zero{zero}' if zero else 'whole'}-workers{dist.get_world_size()}"
+
+
+def find(root: UPath) -> dict[int, UPath]:
+    """The folders that hold a checkpoint of this many workers, by ZeRO stage."""
+    folders = {zero: place(root, zero) for zero in range(4)}
+    # The first release has this name for stage 0, which in bf16 it ran as stage 1.
+    released = root / f"zero0-workers{dist.get_world_size()}"
+    if (released / _LATEST).exists():
+        is_partitioned = any("zero_pp_rank_" in name for name in storage.files_under(released))
+        folders[int(is_partitioned)] = released
+    return {zero: folder for zero, folder in folders.items() if (folder / _LATEST).exists()}
+
+
 class Checkpoints:
-    def __init__(self, folder: UPath, zero: int) -> None:
-        # ZeRO's state loads only under the layout that saved it. Under another, training starts again.
-        self.folder = folder / f"zero{zero}-workers{dist.get_world_size()}"
-        self._latest = self.folder / "latest.json"
+    def __init__(self, folder: UPath) -> None:
+        self.folder = folder
+        self._latest = folder / _LATEST
 
     def restore(self, engine: Any) -> Progress:
         if not self._latest.exists():

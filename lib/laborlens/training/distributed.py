@@ -6,14 +6,18 @@ import socket
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from laborlens.runtime import cluster, storage
+from laborlens.runtime import cluster, notices, storage
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.settings import Device
 from laborlens.runtime.workspace import Workspace
+from laborlens.training import hardware
 from laborlens.training.settings import Precision, TrainingSettings
 
 if TYPE_CHECKING:
     from laborlens.training.task import Task
+
+# Restarts for running out of memory, beside those for lost workers.
+_SMALLER_LAYOUTS = 5
 
 
 def train(
@@ -23,33 +27,35 @@ def train(
     precision: Precision,
     device: Device,
     seed: int,
+    checkpointing: bool | None = None,
 ) -> dict[str, Any]:
     """Leaves a `from_pretrained` folder in the workspace's model/, and returns the losses by epoch."""
     folder = work.folder
-    fitting = folder / "checkpoints" / "micro-batch.json"
+    # How often memory has run out. The layout does not bear on the result, so each restart takes a smaller one.
+    shortages = folder / "checkpoints" / "shortages.json"
+
+    def count_shortages() -> int:
+        return storage.read_json(shortages) if shortages.exists() else 0
 
     def in_each_rank() -> None:
         import torch
 
         from laborlens.training.loop import fit
 
-        join_process_group(device)
-        # The micro-batch does not bear on the result, so the restart after running out of memory halves it.
-        size = min(settings.micro_batch, storage.read_json(fitting)) if fitting.exists() else settings.micro_batch
+        earlier = count_shortages()
+        join_process_group(device, precision)
         try:
-            fit(make_task(), settings.model_copy(update={"micro_batch": size}), precision, seed, folder)
+            fit(make_task(), settings, precision, seed, folder, checkpointing, earlier)
         except torch.OutOfMemoryError:
-            storage.write_json(fitting, max(1, size // 2))
-            if size == 1:
-                raise UserError("One example outgrows a GPU's memory. Train on more workers, at zero=3.") from None
+            storage.write_json(shortages, earlier + 1)
             raise
 
     if not (folder / "training.json").exists():
         progress = folder / "progress.txt"
         work.progress = lambda: progress.read_text() if progress.exists() else "starting"
-        fitting.unlink(missing_ok=True)
-        halvings = settings.micro_batch.bit_length() - 1 if device == "gpu" else 0
-        on_workers(work, in_each_rank, settings.workers, device, settings.restarts + halvings)
+        shortages.unlink(missing_ok=True)
+        restarts = settings.restarts + (_SMALLER_LAYOUTS if device == "gpu" else 0)
+        on_workers(work, in_each_rank, settings.workers or 1, device, restarts)
     storage.remove(folder / "checkpoints")
     return storage.read_json(folder / "training.json")
 
@@ -71,11 +77,13 @@ def on_workers(work: Workspace, function: Callable[[], None], workers: int, devi
     cores = 1 if device == "gpu" else _cores_per_worker(workers)
     scratch = work.folder / "ray-train"
     scratch.mkdir(parents=True, exist_ok=True)
-    folder, resources = work.folder, {"CPU": cores} | (cluster.role("training") if device == "gpu" else {})
+    folder, address = work.folder, work.notices
+    resources = {"CPU": cores} | (cluster.role("training") if device == "gpu" else {})
 
     def in_sight_of_the_folder() -> None:
         storage.require_visible(folder)
-        function()
+        with notices.sent_to(address):
+            function()
 
     trainer = DataParallelTrainer(
         in_sight_of_the_folder,
@@ -99,10 +107,6 @@ def on_workers(work: Workspace, function: Callable[[], None], workers: int, devi
     storage.remove(scratch)
 
 
-def needs(workers: int, device: Device) -> dict[str, float]:
-    return {"GPU" if device == "gpu" else "CPU": workers}
-
-
 def _cores_per_worker(workers: int) -> int:
     import ray
 
@@ -112,13 +116,15 @@ def _cores_per_worker(workers: int) -> int:
     return next(fitting, 1)
 
 
-def join_process_group(device: Device) -> None:
+def join_process_group(device: Device, precision: Precision) -> None:
     """TorchTrainer's rendezvous would listen on every interface. This one uses the node's Ray address."""
     import ray
     import torch
     import torch.distributed as dist
     from ray.train.collective import broadcast_from_rank_zero
     from ray.train.torch import get_device
+
+    from laborlens.training.engine import PATIENCE
 
     context = ray.train.get_context()
     rank, world = context.get_world_rank(), context.get_world_size()
@@ -130,5 +136,10 @@ def join_process_group(device: Device) -> None:
     local_rank = get_device().index if device == "gpu" else context.get_local_rank()
     os.environ.update(RANK=str(rank), WORLD_SIZE=str(world), LOCAL_RANK=str(local_rank))
     if device == "gpu":
-        torch.cuda.set_device(local_rank)
-    dist.init_process_group("nccl" if device == "gpu" else "gloo", store=store, rank=rank, world_size=world)
+        # Where the driver does not work, `examine` says so.
+        if torch.cuda.is_available():
+            torch.cuda.set_device(local_rank)
+        hardware.examine(device, [precision])
+    store.set_timeout(PATIENCE)
+    backend = "nccl" if device == "gpu" else "gloo"
+    dist.init_process_group(backend, store=store, rank=rank, world_size=world, timeout=PATIENCE)

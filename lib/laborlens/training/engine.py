@@ -2,26 +2,48 @@
 
 import os
 from collections.abc import Callable
+from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch.utils.checkpoint import checkpoint
+from transformers.modeling_layers import GradientCheckpointingLayer
 
-from laborlens.training.batching import passes_per_update
+from laborlens.runtime.settings import Device
+from laborlens.training import devices, memory, optimizers, packing
 from laborlens.training.kernels import use_onednn
+from laborlens.training.layout import Layout
 from laborlens.training.settings import Precision, TrainingSettings
 
+# How long a rank waits for the others. NCCL's 10 minutes would end while one of them downloads or saves a large model.
+# A rank that has died is noticed by Ray at once.
+PATIENCE = timedelta(hours=6)
 
-def start(build: Callable[[], torch.nn.Module], settings: TrainingSettings, precision: Precision) -> Any:
+
+def device() -> Device:
+    """That of the process group."""
+    return "gpu" if dist.get_backend() == "nccl" else "cpu"
+
+
+def start(
+    build: Callable[[], torch.nn.Module],
+    settings: TrainingSettings,
+    precision: Precision,
+    layout: Layout,
+    paths: packing.FastPaths,
+) -> Any:
     """A DeepSpeed engine on the process group that is already up."""
-    os.environ["DS_ACCELERATOR"] = "cuda" if dist.get_backend() == "nccl" else "cpu"
+    target = devices.prepared(device())
+    os.environ["DS_ACCELERATOR"] = target.type
     import deepspeed
     from transformers.integrations.deepspeed import HfDeepSpeedConfig, unset_hf_deepspeed_config
 
     # This CPU-only op takes a compiler and most of a minute to build, and gloo gives the same sums.
     deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
     deepspeed.init_distributed(dist.get_backend(), auto_mpi_discovery=False)
-    config = _config(settings, precision)
+    config = _config(settings, precision, layout.zero)
     # While this lives, `from_pretrained` loads weights already partitioned under ZeRO-3.
     partitioning = HfDeepSpeedConfig(config)
     try:
@@ -29,23 +51,60 @@ def start(build: Callable[[], torch.nn.Module], settings: TrainingSettings, prec
     finally:
         del partitioning
         unset_hf_deepspeed_config()
-    engine, *_ = deepspeed.initialize(model=model, optimizer=optimizer(model, settings), config=config)
-    if not engine.zero_optimization_stage():
+    optimizer: torch.optim.Optimizer
+    if precision == "bf16" and not layout.zero:
+        for parameter in model.parameters():
+            parameter.data = parameter.data.to(target, torch.bfloat16)
+        optimizer = optimizers.MixedPrecisionAdamW(model, settings, target, paths.compiled)
+    else:
+        optimizer = optimizers.adamw(model, settings)
+    # DeepSpeed makes a group of its own with the default timeout, so the ranks must reach it together.
+    dist.barrier()
+    engine, *_ = deepspeed.initialize(model=model, optimizer=optimizer, config=config)
+    engine.data_parallel_group.set_timeout(PATIENCE)
+    engine.enable_backward_allreduce = bool(layout.zero) or dist.get_world_size() > 1
+    packing.enable(engine.module, paths)
+    if layout.checkpointing:
+        recompute_layers(engine.module)
+    if not layout.zero:
         use_onednn(engine.module)
     return engine
 
 
-def optimizer(model: torch.nn.Module, settings: TrainingSettings) -> torch.optim.AdamW:
-    def is_matrix(parameter: torch.nn.Parameter) -> bool:
-        return len(getattr(parameter, "ds_shape", parameter.shape)) > 1
+def step(engine: Any, max_grad_norm: float) -> None:
+    """Clips the gradients and updates the weights.
 
-    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    groups = [
-        {"params": [each for each in trained if is_matrix(each)], "weight_decay": settings.weight_decay},
-        {"params": [each for each in trained if not is_matrix(each)], "weight_decay": 0.0},
-    ]
-    groups = [group for group in groups if group["params"]]
-    return torch.optim.AdamW(groups, settings.learning_rate, betas=(0.9, settings.beta2), fused=True)
+    DeepSpeed's clipping copies every gradient to float64 and waits for the card. Only ZeRO-3 cannot do without it.
+    """
+    stage = engine.zero_optimization_stage()
+    if stage == 0:
+        gradients = [weight.grad for weight in engine.module.parameters() if weight.grad is not None]
+        optimizers.clip_next_step(engine.optimizer, optimizers.squared_norm(gradients, engine.device), max_grad_norm)
+    elif stage < 3:
+        zero = engine.optimizer
+        # Not in the config, since a checkpoint brings its own clipping and loads only where that is allowed.
+        zero.compute_grad_norm = False
+        zero.clip_grad = 0.0
+        own_part = [gradient for group in zero.averaged_gradients.values() for gradient in group]
+        squared_norm = optimizers.squared_norm(own_part, engine.device)
+        del own_part  # DeepSpeed frees them as it goes
+        dist.all_reduce(squared_norm)
+        optimizers.clip_next_step(zero.optimizer, squared_norm, max_grad_norm)
+    engine.step()
+
+
+def recompute_layers(model: torch.nn.Module) -> None:
+    """Activation checkpointing. transformers' own would be lost on a layer whose forward pass has been replaced."""
+    for layer in model.modules():
+        if isinstance(layer, GradientCheckpointingLayer):
+            layer.forward = partial(_recomputed, layer.forward)
+
+
+def _recomputed(forward: Callable[..., Any], *inputs: Any, **options: Any) -> Any:
+    if not torch.is_grad_enabled():
+        return forward(*inputs, **options)
+    # The other variant finds ZeRO-3's weights released when it recomputes.
+    return checkpoint(partial(forward, **options), *inputs, use_reentrant=True)
 
 
 def whole_weights(engine: Any) -> dict[str, torch.Tensor]:
@@ -61,17 +120,18 @@ def whole_weights(engine: Any) -> dict[str, torch.Tensor]:
     return weights
 
 
-def _config(settings: TrainingSettings, precision: Precision) -> dict[str, Any]:
-    passes = passes_per_update(settings.batch_size, settings.micro_batch, dist.get_world_size())
-    # DeepSpeed's buffers of 500M elements are 2 GB each, which a laptop would feel.
-    bucket = 2 * 10**8 if dist.get_backend() == "nccl" else 10**7
-    # Stage 0's bf16 optimiser starts with a blank step, which shifts Adam's bias correction. Stage 1's does not.
-    stage = max(settings.zero, 1) if precision == "bf16" else settings.zero
+def _config(settings: TrainingSettings, precision: Precision, zero: int) -> dict[str, Any]:
+    bucket = memory.BUCKET[device()]
     return {
-        "train_micro_batch_size_per_gpu": settings.micro_batch,
-        "gradient_accumulation_steps": passes,
-        "gradient_clipping": settings.max_grad_norm,
-        "bf16": {"enabled": precision == "bf16"},
-        "zero_optimization": {"stage": stage, "reduce_bucket_size": bucket, "allgather_bucket_size": bucket},
+        # The loop says itself which pass ends an update, and scales each loss.
+        "train_micro_batch_size_per_gpu": 1,
+        "gradient_accumulation_steps": 1,
+        "gradient_clipping": settings.max_grad_norm if zero == 3 else 0.0,
+        # Without ZeRO, our own optimiser keeps the fp32 weights. It also skips an update that overflows.
+        "bf16": {"enabled": precision == "bf16" and zero > 0, "check_grad_overflow": False},
+        "communication_data_type": precision,
+        "zero_optimization": {"stage": zero, "reduce_bucket_size": bucket, "allgather_bucket_size": bucket},
+        # This timer waits for the card in every pass.
+        "timers": {"throughput": {"enabled": False}},
         "steps_per_print": 10**9,
     }

@@ -9,6 +9,11 @@ from pydantic import PositiveInt
 from laborlens.runtime.settings import Listed, Settings, resource, setting
 
 Precision = Literal["fp32", "bf16"]
+EightBits = Literal["fp8", "int8"]
+ScoringPrecision = Literal[Precision, EightBits]
+# The precision of all that is not a linear layer.
+UNQUANTISED: dict[ScoringPrecision, Precision] = {"fp32": "fp32", "bf16": "bf16", "fp8": "bf16", "int8": "fp32"}
+CHECKPOINTING = "recompute activations: a third more work, far less memory. By default only where it is needed"
 
 
 class TrainingSettings(Settings):
@@ -19,9 +24,12 @@ class TrainingSettings(Settings):
     weight_decay: float = setting(0.01, "on matrices only", ge=0)
     beta2: float = setting(0.999, "decay of AdamW's second moment", gt=0, lt=1)
     max_grad_norm: float = setting(1.0, "gradients are clipped to this norm", gt=0)
-    workers: int = resource(1, "data-parallel processes, one GPU each", ge=1)
-    zero: int = resource(0, "ZeRO stage, 0 to 3", ge=0, le=3)
-    micro_batch: int = resource(8, "examples in one worker's forward pass", ge=1)
+    workers: int | None = resource(
+        None, "processes, one GPU each; by default 1, or more for a language model that needs them", ge=1
+    )
+    zero: int | None = resource(None, "ZeRO stage, 0 to 3; by default the fastest that fits", ge=0, le=3)
+    micro_batch: int | None = resource(None, "examples in a worker's forward pass; by default as many as fit", ge=1)
+    micro_batch_tokens: int | None = resource(None, "tokens in such a pass; by default as many as fit", ge=1)
     checkpoint_steps: int = resource(500, "updates between checkpoints; each epoch also ends in one", ge=1)
     restarts: int = resource(3, "worker failures to survive, such as lost spot nodes", ge=0)
 

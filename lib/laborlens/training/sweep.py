@@ -25,9 +25,9 @@ def run_trials(
     """
     todo = {name: stages for name, stages in trials.items() if not all(map(run.is_finished, stages))}
     if run.dry:
-        # The first stage that has something to say of its cost speaks for its replicates.
-        costly = [stage for stages in todo.values() for stage in stages if stage.preview]
-        run.execute([*shared, *costly[:1]])
+        # The first trial that has something to say of its cost speaks for its replicates.
+        costly = [stages for stages in todo.values() if any(stage.preview for stage in stages)]
+        run.execute([*shared, *(costly[0] if costly else ())])
         run.terminal.stage("trials", f"{len(todo):,} of {len(trials):,} would run")
         return {}
     run.enrol([*shared, *(stage for stages in trials.values() for stage in stages)])
@@ -35,6 +35,7 @@ def run_trials(
     failures = {}
     if todo:
         concurrent = min(len(todo), settings.concurrent or _room_for(todo.values(), memory))
+        run.terminal.stage("trials", f"{len(todo):,} to run, {concurrent:,} at a time")
         failures = _on_tune(run, todo, concurrent, settings.retries)
     done = f"{len(todo) - len(failures):,} run, {len(trials) - len(todo):,} reused, {len(failures):,} failed"
     run.terminal.stage("trials", done)
@@ -55,7 +56,7 @@ def run_each(
 
 def _room_for(trials: Iterable[Sequence[Stage]], memory: float) -> int:
     """Tune does not count the workers that a trial starts, so unchecked trials would starve each other."""
-    demands = [need for stages in trials for stage in stages for need in stage.needs.items()]
+    demands = [need for stages in trials for stage in stages for need in stage.demands.items()]
     demands += [("CPU", 1), ("memory", memory)]
     return max(1, int(min(cluster.capacity(resource) // amount for resource, amount in demands if amount)))
 
@@ -65,11 +66,13 @@ def _on_tune(run: Run, trials: Mapping[str, Sequence[Stage]], concurrent: int, r
     from ray import tune
 
     # A trial has a working directory of its own, where a relative out= would be another folder.
-    job_settings, ended = run.settings.model_copy(update={"out": str(run.folder.path)}), set()
+    job_settings = run.settings.model_copy(update={"out": str(run.folder.path)})
+    inbox = run.inbox.folder
+    ended = set()
 
     def trial(config: dict[str, Any], trials: Mapping[str, Sequence[Stage]]) -> None:
         os.environ[cluster.TRIALS_VARIABLE] = str(concurrent)
-        own = Run(job_settings, Terminal())
+        own = Run(job_settings, Terminal(), inbox=inbox)
         for stage in trials[config["name"]]:
             own.complete(stage)
 
@@ -81,6 +84,7 @@ def _on_tune(run: Run, trials: Mapping[str, Sequence[Stage]], concurrent: int, r
     with (
         tempfile.TemporaryDirectory(prefix="laborlens-tune-") as scratch,
         run.terminal.running("trials", lambda: f"{len(ended):,} of {len(trials):,}"),
+        run.inbox.watched(),
     ):
         results = tune.Tuner(
             tune.with_resources(tune.with_parameters(trial, trials=trials), tune.PlacementGroupFactory([_TRIAL_NEEDS])),

@@ -3,11 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
-Batch = dict[str, torch.Tensor]
+from laborlens.training.memory import Shape
+from laborlens.training.packing import FastPaths
+
+# Tensors, and any Pack. The loop moves them to the model's device.
+Batch = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,11 @@ class Task:
     build: Callable[[], torch.nn.Module]
     train: Examples
     validation: Examples
-    # The sum of a batch's losses, and how many were summed.
+    # The sum of a batch's losses, and how many were summed. It should not wait for the card.
     loss: Callable[[torch.nn.Module, Batch], tuple[torch.Tensor, int]]
     # Writes a `from_pretrained` folder. The weights come apart, since ZeRO-3 leaves the model's own empty.
     export: Callable[[torch.nn.Module, dict[str, torch.Tensor], Path], None]
+    # Without one, the model is taken to be so small that any layout fits.
+    shape: Shape | None = None
+    # Given the device and the type of the weights.
+    prove: Callable[[torch.device, torch.dtype], FastPaths] = lambda device, dtype: FastPaths()

@@ -1,18 +1,19 @@
 """Fine-tuning all of a language model's weights on careers."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from torch.nn import functional
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM
 
-from laborlens.careers.llm import packing
-from laborlens.careers.llm.network import read
+from laborlens.careers.llm.loss import cross_entropy
+from laborlens.careers.llm.shapes import shape_of
 from laborlens.runtime.models import Pretrained
-from laborlens.training.batching import padded
+from laborlens.training import devices, packing, pretrained
+from laborlens.training.packing import Pack
 from laborlens.training.settings import Precision
 from laborlens.training.task import Batch, Examples, Task
 
@@ -23,25 +24,24 @@ def task(
     windows: pd.DataFrame,
     base: Pretrained,
     all_tokens: bool,
-    checkpointing: bool,
     precision: Precision,
 ) -> Task:
     """`windows` holds each person's tokens. Validation's loss is per title, so its exponential is the perplexity."""
 
-    def build() -> torch.nn.Module:
-        dtype = torch.bfloat16 if precision == "bf16" else torch.float32
-        model = AutoModelForCausalLM.from_pretrained(**base.loading(), dtype=dtype, use_safetensors=True)
-        packing.enable(model, windows.tokens.map(len).max())
-        if checkpointing:
-            # The other variant finds ZeRO-3's weights released when it recomputes.
-            model.gradient_checkpointing_enable({"use_reentrant": True})
-        return model
-
     def export(model: Any, weights: dict[str, torch.Tensor], folder: Path) -> None:
         model.save_pretrained(folder, state_dict=weights)
-        AutoTokenizer.from_pretrained(**base.loading()).save_pretrained(folder)
+        pretrained.load_tokenizer(base).save_pretrained(folder)
 
-    return Task(build, _examples(train, windows, all_tokens), _examples(validation, windows, False), _loss, export)
+    longest = int(windows.tokens.map(len).max())
+    return Task(
+        build=partial(pretrained.load_model, AutoModelForCausalLM, base, dtype=devices.DTYPES[precision]),
+        train=_examples(train, windows, all_tokens),
+        validation=_examples(validation, windows, False),
+        loss=_loss,
+        export=export,
+        shape=shape_of(base),
+        prove=partial(packing.prove, pretrained.load_config(base), longest=longest, gradients=True),
+    )
 
 
 def _examples(histories: pd.DataFrame, windows: pd.DataFrame, all_tokens: bool) -> Examples:
@@ -59,21 +59,20 @@ def _examples(histories: pd.DataFrame, windows: pd.DataFrame, all_tokens: bool) 
         return np.where(is_learnt, record_weights[window.first_row + window.positions[record]], -1)
 
     def batch(indices: np.ndarray) -> Batch:
-        tokens, real = padded([chosen[index].tokens for index in indices], 0)
-        weight = np.full(tokens.shape, -1, np.float32)
-        weight[real > 0] = np.concatenate([weights(chosen[index]) for index in indices])
-        arrays = {"tokens": tokens, "weight": weight, "lengths": lengths[indices], "counts": counts[indices]}
-        return {name: torch.from_numpy(values) for name, values in arrays.items()}
+        careers = [chosen[index] for index in indices]
+        targets = np.concatenate([career.tokens[1:] for career in careers])
+        target_weights = np.concatenate([weights(career)[1:] for career in careers])
+        places = np.flatnonzero(target_weights >= 0)
+        return {
+            "pack": Pack.of([career.tokens[:-1] for career in careers]),
+            "places": torch.from_numpy(places),
+            "targets": torch.tensor(targets[places], dtype=torch.int64),
+            "weights": torch.tensor(target_weights[places], dtype=torch.float32),
+            "count": int(counts[indices].sum()),
+        }
 
     return Examples(lengths, counts, batch)
 
 
 def _loss(model: torch.nn.Module, batch: Batch) -> tuple[torch.Tensor, int]:
-    tokens, count = batch["tokens"], int(batch["counts"].sum())
-    if packing.is_enabled(model):
-        return packing.loss(model, tokens, batch["lengths"], batch["weight"]), count
-    weights = batch["weight"][:, 1:]
-    is_learnt = weights >= 0
-    logits = read(model, tokens[:, :-1], is_learnt).logits
-    losses = functional.cross_entropy(logits.float(), tokens[:, 1:][is_learnt], reduction="none")
-    return losses @ weights[is_learnt], count
+    return cross_entropy(model, batch["pack"], batch["places"], batch["targets"], batch["weights"]), batch["count"]

@@ -7,12 +7,12 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from transformers import AutoConfig, AutoTokenizer
 
 from laborlens.careers import histories as records
 from laborlens.careers.llm.template import Wording
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.models import Pretrained
+from laborlens.training import pretrained
 
 
 @dataclass
@@ -29,8 +29,8 @@ class Encoder:
     """Tokenises piece by piece, so that a title has the same tokens in training, in scoring and in the trie."""
 
     def __init__(self, model: Pretrained, wording: Wording) -> None:
-        self.tokenizer, self._wording = AutoTokenizer.from_pretrained(**model.loading()), wording
-        config = AutoConfig.from_pretrained(**model.loading()).get_text_config()
+        self.tokenizer, self._wording = pretrained.load_tokenizer(model), wording
+        config = pretrained.load_config(model).get_text_config()
         self.limit = min(wording.context, getattr(config, "max_position_embeddings", wording.context))
         self._piece = lru_cache(2**16)(self._continuation)
         self._break = self._plain("\n")

@@ -90,7 +90,7 @@ def _examples(histories: pd.DataFrame, scheme: Scheme, levels: Levels) -> Exampl
         # Padding repeats the last record. It comes after the real ones, so they never attend to it.
         rows = np.minimum(rows, stops[careers, None] - 1)
         arrays = {name: values[rows] for name, values in columns.items()} | {"real": real, "row": rows}
-        return {name: torch.from_numpy(values) for name, values in arrays.items()}
+        return {name: torch.from_numpy(values) for name, values in arrays.items()} | {"count": int(real.sum())}
 
     return Examples(stops - starts, stops - starts, batch)
 
@@ -98,4 +98,4 @@ def _examples(histories: pd.DataFrame, scheme: Scheme, levels: Levels) -> Exampl
 def _loss(model: torch.nn.Module, batch: Batch) -> tuple[torch.Tensor, int]:
     log_probabilities, _ = model(batch["previous"], batch["levels"])
     observed = log_probabilities.gather(-1, batch["label"][..., None])[..., 0]
-    return -(observed * batch["weight"])[batch["real"]].sum(), int(batch["real"].sum())
+    return -torch.where(batch["real"], observed * batch["weight"], 0).sum(), batch["count"]

@@ -55,5 +55,6 @@ def load_language_model(source: Pretrained, wording: Wording, inference: Inferen
     from laborlens.careers.llm.scorer import LanguageModel
 
     pool = inference.pool
-    loaded = network.load(source, pool.device, inference.precision, inference.int8)
-    return LanguageModel(loaded, tokens.Encoder(source, wording), pool.settings.token_budget, inference.prune)
+    encoder = tokens.Encoder(source, wording)
+    loaded = network.load(source, pool.device, inference.precision, encoder.limit, inference.int8)
+    return LanguageModel(loaded, encoder, pool.settings.token_budget, inference.prune)

@@ -21,6 +21,7 @@ from laborlens.occupations.models.labels import Labels
 from laborlens.occupations.models.neighbours import Likeness, Neighbours
 from laborlens.occupations.models.network import Network
 from laborlens.occupations.taxonomy import Taxonomy
+from laborlens.runtime.settings import Device
 
 if TYPE_CHECKING:
     from laborlens.occupations.coder import Records
@@ -148,14 +149,12 @@ class Blend:
         (folder / "blend.json").write_text(json.dumps(about))
 
 
-def load(folder: Path, records: "Records", device: str) -> Blend:
+def load(folder: Path, records: "Records", device: Device) -> Blend:
     about = json.loads((folder / "blend.json").read_text())
     examples = with_codes(records.examples)
     featurise = Featuriser(features.speller(examples), Grams.load(folder), None)
     if about["pooling"]:
-        featurise.encoder = Encoder(
-            {"pretrained_model_name_or_path": str(folder / "encoder")}, about["pooling"], device
-        )
+        featurise.encoder = Encoder(folder / "encoder", about["pooling"], device)
         stored = load_file(folder / "vectors.safetensors")
         featurise.stored, featurise.centre = dict(zip(about["keys"], stored["vectors"], strict=True)), stored["centre"]
     labels = Labels(records.taxonomy, examples.code)

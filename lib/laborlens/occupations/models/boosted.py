@@ -15,6 +15,7 @@ from laborlens.occupations import wording
 from laborlens.occupations.models.grams import Grams
 from laborlens.occupations.settings import BoostingSettings
 from laborlens.occupations.taxonomy import Taxonomy
+from laborlens.runtime.settings import Device
 
 if TYPE_CHECKING:
     from laborlens.occupations.coder import Records
@@ -68,7 +69,7 @@ def fit(taxonomy: Taxonomy, train: pd.DataFrame, validation: pd.DataFrame, setti
     )
 
 
-def load(folder: Path, records: "Records", device: str) -> Boosted:
+def load(folder: Path, records: "Records", device: Device) -> Boosted:
     return Boosted(Grams.load(folder), xgboost.Booster(model_file=folder / "trees.ubj"), records.sharpness)
 
 

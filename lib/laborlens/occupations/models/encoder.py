@@ -1,43 +1,79 @@
 """Titles as the vectors of a frozen sentence encoder."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel
 
-from laborlens.training.batching import by_token_budget, padded
+from laborlens.runtime.settings import Device
+from laborlens.training import devices, packing, pretrained
+from laborlens.training.budget import TokenBudget
 from laborlens.training.kernels import use_onednn
+from laborlens.training.packing import Pack
 
 _TOKENS = 64
 # Larger batches fall out of a CPU's cache.
-_TOKEN_BUDGET = {"cpu": 1024, "cuda": 65536}
+_TOKEN_BUDGET = {"cpu": 1024, "gpu": 65536}
+
+
+class TitleReader:
+    """A model in fp32 and its tokenizer, run over many short texts."""
+
+    def __init__(self, model: Any, tokenizer: Any, limit: int, device: Device) -> None:
+        self._tokenizer = tokenizer
+        self._limit = limit
+        self._device = devices.prepared(device)
+        self._budget = TokenBudget(_TOKEN_BUDGET[device])
+        # Titles are too short for compiling to pay.
+        paths = packing.prove(model.config, self._device, torch.float32, limit, gradients=False, compiling=False)
+        packing.enable(model.to(self._device, torch.float32).eval(), paths)
+        use_onednn(model)
+
+    @torch.no_grad()
+    def __call__(
+        self,
+        texts: Sequence[str],
+        forward: Callable[[Pack], torch.Tensor],
+        width: int,
+        show_done: Callable[[int], None] = lambda done: None,
+    ) -> torch.Tensor:
+        """On the CPU, the vector of this width that `forward` gives for each text."""
+        sequences = token_ids(self._tokenizer, texts, self._limit)
+        vectors = torch.zeros(len(texts), width)
+
+        def fill() -> None:
+            done = 0
+            for rows in self._budget.passes(np.array(list(map(len, sequences)), np.int64)):
+                vectors[rows] = forward(Pack.of([sequences[row] for row in rows]).to(self._device)).cpu()
+                done += len(rows)
+                show_done(done)
+
+        self._budget.fitted(fill)
+        return vectors
 
 
 class Encoder:
-    def __init__(self, location: dict[str, str], pooling: str, device: str) -> None:
+    def __init__(self, source: pretrained.Source, pooling: str, device: Device) -> None:
         self.pooling = pooling
-        self._tokenizer = AutoTokenizer.from_pretrained(**location)
-        model = AutoModel.from_pretrained(**location, dtype="auto", use_safetensors=True)
-        self._stored_as = model.dtype
-        self._model = model.to(device, torch.float32).eval()
-        use_onednn(self._model)
+        self._tokenizer = pretrained.load_tokenizer(source)
+        self._model = pretrained.load_model(AutoModel, source, dtype="auto")
+        self._stored_as = self._model.dtype
+        self._reader = TitleReader(self._model, self._tokenizer, _TOKENS, device)
 
     def save(self, folder: Path) -> None:
         self._tokenizer.save_pretrained(folder)
         weights = {name: tensor.to(self._stored_as) for name, tensor in self._model.state_dict().items()}
         self._model.save_pretrained(folder, state_dict=weights)
 
-    @torch.no_grad()
     def __call__(self, texts: Sequence[str], show: Callable[[str], None] = lambda text: None) -> torch.Tensor:
-        vectors, done = torch.zeros(len(texts), self._model.config.hidden_size), 0
-        for rows, batch in batches(self._tokenizer, texts, _TOKENS, self._model.device):
-            states, mask = self._model(**batch).last_hidden_state, batch["attention_mask"][..., None]
-            vectors[rows] = (states[:, 0] if self.pooling == "cls" else (states * mask).sum(1) / mask.sum(1)).cpu()
-            show(f"encoding title {(done := done + len(rows)):,} of {len(texts):,}")
-        return vectors
+        def pooled(pack: Pack) -> torch.Tensor:
+            return pack.pooled(packing.token_states(self._model, pack), self.pooling)
+
+        width = self._model.config.hidden_size
+        return self._reader(texts, pooled, width, lambda done: show(f"encoding title {done:,} of {len(texts):,}"))
 
 
 def token_ids(tokenizer: Any, texts: Sequence[str], limit: int) -> list[list[int]]:
@@ -46,17 +82,3 @@ def token_ids(tokenizer: Any, texts: Sequence[str], limit: int) -> list[list[int
         return []
     encoded = tokenizer(list(texts), truncation=True, max_length=limit, split_special_tokens=True)["input_ids"]
     return [ids or [tokenizer.pad_token_id or 0] for ids in encoded]
-
-
-def as_batch(tokenizer: Any, sequences: Sequence[Sequence[int]]) -> dict[str, torch.Tensor]:
-    ids, mask = padded(sequences, tokenizer.pad_token_id or 0)
-    return {"input_ids": torch.from_numpy(ids), "attention_mask": torch.from_numpy(mask)}
-
-
-def batches(
-    tokenizer: Any, texts: Sequence[str], limit: int, device: torch.device
-) -> Iterator[tuple[np.ndarray, dict[str, torch.Tensor]]]:
-    sequences = token_ids(tokenizer, texts, limit)
-    for rows in by_token_budget(np.array(list(map(len, sequences))), _TOKEN_BUDGET[device.type]):
-        batch = as_batch(tokenizer, [sequences[row] for row in rows])
-        yield rows, {name: tensor.to(device) for name, tensor in batch.items()}

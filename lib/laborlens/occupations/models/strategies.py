@@ -18,6 +18,7 @@ from scipy.special import log_softmax, softmax
 from laborlens.occupations import digits, wording
 from laborlens.occupations.taxonomy import Taxonomy
 from laborlens.runtime.errors import UserError
+from laborlens.runtime.settings import Device
 from laborlens.runtime.tables.frames import each
 
 if TYPE_CHECKING:
@@ -106,11 +107,11 @@ class Strategy:
         return scores
 
 
-def load(folder: Path, records: "Records", device: str) -> Strategy:
+def load(folder: Path, records: "Records", device: Device) -> Strategy:
     return Strategy(records.model, records.taxonomy, classifiers(folder, device), records.sharpness)
 
 
-def classifiers(folder: Path, device: str) -> dict[str, "Classifier"]:
+def classifiers(folder: Path, device: Device) -> dict[str, "Classifier"]:
     from laborlens.occupations.models.classifier import Classifier
 
     return {model.parent.name: Classifier(model, device) for model in sorted(folder.glob("*/model"))}

@@ -40,7 +40,9 @@ def plan_test(planner: Planner, name: str, model: Stage) -> Stage:
     settings = planner.settings
     arguments = {"model": model, "panel": planner.panel, "people": settings.test, "inference": planner.inference(name)}
     sample = {"sample": settings.llm.sample if name in WRITES_TITLES else None, "seed": settings.seed}
-    return Stage(f"{model.name}-test", 1, score_test, arguments | sample, planner.needs(name))
+    return Stage(
+        f"{model.name}-test", 1, score_test, arguments | sample, planner.needs(name), planner.preview_of_test(name)
+    )
 
 
 def score_test(

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from laborlens.careers import distributed as scoring
 from laborlens.careers import histories as records
 from laborlens.careers.cohorts import Cohort
-from laborlens.careers.llm import memory, template
+from laborlens.careers.llm import template
 from laborlens.careers.llm.template import Wording
 from laborlens.careers.models import loading, logit
 from laborlens.careers.models.loading import Inference
@@ -25,19 +25,17 @@ from laborlens.runtime.errors import UserError
 from laborlens.runtime.ledger import Ledger
 from laborlens.runtime.models import Pretrained
 from laborlens.runtime.output import Output, matrix
-from laborlens.runtime.settings import Device
 from laborlens.runtime.shards import map_shards
 from laborlens.runtime.stage import Summary
 from laborlens.runtime.workspace import Shard, Workspace
 from laborlens.training import distributed
+from laborlens.training.placement import Placement
 from laborlens.training.settings import Precision, TrainingSettings
 
 if TYPE_CHECKING:
     from laborlens.training.task import Task
 
 _PEOPLE_TO_TOKENISE = 5000
-# A long career, for an estimate of memory before any is tokenised.
-ASSUMED_TOKENS = 600
 
 
 @dataclass(frozen=True)
@@ -93,37 +91,21 @@ def fine_tune(
     loss: str,
     training: TrainingSettings,
     precision: Precision,
-    checkpointing: bool,
-    device: Device,
+    placement: Placement,
 ) -> Summary:
     people = chosen(panel, cohort)
 
     def make_task() -> "Task":
         from laborlens.careers.llm import finetuning
 
-        memory.check_room(memory.shape_of(reader.base), training, precision, device)
-        return finetuning.task(
-            *chosen(panel, cohort), tokens.frame("tokens"), reader.base, loss == "all", checkpointing, precision
-        )
+        return finetuning.task(*chosen(panel, cohort), tokens.frame("tokens"), reader.base, loss == "all", precision)
 
-    losses = distributed.train(work, make_task, training, precision, device, cohort.training_seed)
+    placed = training.model_copy(update={"workers": placement.workers})
+    seed = cohort.training_seed
+    losses = distributed.train(work, make_task, placed, precision, placement.device, seed, placement.checkpointing)
     name: ModelName = "llm" if reader.numeric_seed is None else "llm_numeric"
     options = {"wording": reader.wording(panel).identity(), "base": reader.base.identity()}
     return finish(work, name, panel, people, options, least_perplexity(losses), reader.base.identity()["model"], losses)
-
-
-def preview_fine_tuning(
-    work: Workspace,
-    tokens: Output | None,
-    reader: Reader,
-    training: TrainingSettings,
-    precision: Precision,
-    checkpointing: bool,
-    **_: Any,
-) -> str:
-    length = tokens.facts["longest"] if tokens else min(ASSUMED_TOKENS, reader.context)
-    needs = memory.estimate(memory.shape_of(reader.base), training, precision, checkpointing, length)
-    return memory.in_words(needs, training, length)
 
 
 def take_off_the_shelf(

@@ -2,29 +2,40 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
+
 from laborlens.careers.cohorts import Cohort, Fold
-from laborlens.careers.llm import memory, template
+from laborlens.careers.llm import shapes, template
 from laborlens.careers.models.loading import Inference
-from laborlens.careers.settings import READS_TEXT, ModelName, TransformerShape
-from laborlens.recipes.careers import fitting, language, panels
+from laborlens.careers.settings import READS_TEXT, WRITES_TITLES, ModelName, TransformerShape
+from laborlens.recipes.careers import fitting, hours, language, panels
 from laborlens.recipes.careers.language import Reader
 from laborlens.recipes.settings import CareerModelSettings
 from laborlens.runtime import models
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.pool import Pool
 from laborlens.runtime.stage import Resource, Stage, Summary
-from laborlens.training import distributed
+from laborlens.training import placement
+from laborlens.training.memory import GB
+from laborlens.training.placement import Placement
 from laborlens.training.settings import TrainingSettings
+
+# In tokens, for the memory of a trial before any career is tokenised.
+_LONG_CAREER = 600
 
 
 class Planner:
     """Plans models on one panel. Files are hashed and the hub is asked once, however many it plans."""
 
-    def __init__(self, settings: CareerModelSettings, panel: Stage, dry: bool) -> None:
-        self.settings, self.panel, self._dry = settings, panel, dry
+    def __init__(self, settings: CareerModelSettings, panel: Stage, dry: bool, is_sweep: bool = False) -> None:
+        self.settings = settings
+        # A language model's hours depend on how many careers there are.
+        self.panel = replace(panel, is_rehearsed=any(name in WRITES_TITLES for name in settings.models))
+        self._dry = dry
+        self._is_sweep = is_sweep
         # A dry run can tell what a published model needs before it tells that there is no access to it.
         self.refusal: UserError | None = None
 
@@ -51,9 +62,13 @@ class Planner:
         reader = self._reader if name == "llm" else replace(self._reader, numeric_seed=settings.seed)
         tokens = Stage(name.replace("llm", "tokens"), 1, language.tokenise, {"panel": self.panel, "reader": reader})
         arguments = shared | {"tokens": tokens, "reader": reader, "loss": settings.llm.loss}
-        arguments |= {"precision": settings.precision, "checkpointing": Resource(settings.llm.activation_checkpointing)}
-        stage = self._trained(label, language.fine_tune, arguments, settings.llm.training)
-        return replace(stage, preview=language.preview_fine_tuning)
+        arguments |= {"precision": settings.precision, "training": settings.llm.training}
+        arguments |= {"placement": Resource(self._placement)}
+        return Stage(label, 1, language.fine_tune, arguments, self._placement.needs, hours.of_fine_tuning)
+
+    def preview_of_test(self, name: str) -> Callable[..., str] | None:
+        is_known = name in WRITES_TITLES and not getattr(self.settings, "trained", None)
+        return partial(hours.of_testing, self._placement.shape) if is_known else None
 
     def inference(self, name: str) -> Inference | None:
         settings = self.settings
@@ -67,20 +82,19 @@ class Planner:
 
     def memory(self, name: ModelName) -> float:
         """Roughly what one trial of this model takes of the nodes' own memory, in bytes."""
-        settings, processes = self.settings, 2 * memory.GB
-        if name not in READS_TEXT or settings.device == "gpu":
+        processes = 2 * GB
+        if name not in READS_TEXT or self.settings.device == "gpu":
             return processes
-        shape, llm = memory.shape_of(self._reader.base), settings.llm
-        needs = memory.estimate(
-            shape, llm.training, settings.precision, llm.activation_checkpointing, language.ASSUMED_TOKENS
-        )
-        return processes + llm.training.workers * sum(needs.values())
+        workers = self._placement.workers
+        lengths = np.full(self.settings.llm.training.batch_size, _LONG_CAREER)
+        chosen, footprint = self._placement.foreseen(lengths, workers)
+        return processes + workers * footprint.peak(chosen.zero, chosen.checkpointing, chosen.limit.tokens)
 
     def _trained(
         self, label: str, fit: Callable[..., Summary], arguments: dict[str, Any], training: TrainingSettings
     ) -> Stage:
         device = self.settings.device
-        needs = distributed.needs(training.workers, device)
+        needs = partial(placement.needs, training.workers, device)
         return Stage(label, 1, fit, arguments | {"training": training, "device": Resource(device)}, needs)
 
     @property
@@ -106,14 +120,27 @@ class Planner:
         return Stage(name, 1, language.embed_records, {**arguments, **scoring}, self.needs("embedding"))
 
     @cached_property
+    def _placement(self) -> Placement:
+        settings, llm = self.settings, self.settings.llm
+        return Placement(
+            shapes.shape_of(self._reader.base),
+            llm.training,
+            settings.precision,
+            settings.device,
+            llm.activation_checkpointing,
+            longest=llm.context,
+            is_trial=self._is_sweep,
+        )
+
+    @cached_property
     def _reader(self) -> Reader:
         settings, llm = self.settings, self.settings.llm
         template.check(settings.template, settings.covariates)
         try:
             base = models.pin(llm.model, llm.revision, "llm.model")
         except UserError as error:
-            if not (self._dry and llm.model in memory.PUBLISHED):
+            if not (self._dry and llm.model in shapes.PUBLISHED):
                 raise
             self.refusal, base = error, models.Pretrained(llm.model, "unknown")
-        memory.shape_of(base)
+        shapes.shape_of(base)
         return Reader(base, settings.template, llm.context)

@@ -36,7 +36,9 @@ class Cell:
 
 
 def run_sweep(run: Run, settings: CareerSweepSettings) -> None:
-    planners = [(point, Planner(varied, panels.plan(varied), run.dry)) for point, varied in _points(settings)]
+    planners = [
+        (point, Planner(varied, panels.plan(varied), run.dry, is_sweep=True)) for point, varied in _points(settings)
+    ]
     cells = []
     for point, planner in planners:
         for name in dict.fromkeys(settings.models):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -28,8 +29,8 @@ from laborlens.runtime.settings import Device
 from laborlens.runtime.sources import Source
 from laborlens.runtime.stage import Resource, Stage, Summary
 from laborlens.runtime.workspace import Shard, Workspace
-from laborlens.training import distributed
-from laborlens.training.settings import Precision
+from laborlens.training import placement
+from laborlens.training.settings import Precision, ScoringPrecision
 
 if TYPE_CHECKING:
     from laborlens.aife.scorer import Scorer
@@ -61,8 +62,8 @@ def plan(settings: PipelineSettings, stages: Plan) -> Bootstrap:
     labels = [f"the teacher's labels (refitting {'the whole student' if wanted.student == 'whole' else 'its heads'})"]
     redrawn = [*(labels if "teacher" in stages else []), *(["the calibration set"] if gold else []), "the firms"]
     if wanted.student == "heads":
-        scoring = {"student": stages["student"], "teacher": stages.get("teacher"), "gold": gold}
-        placed = {"precision": settings.precision, "pool": Resource(pool)}
+        scoring = {"student": distil.scoring_student(stages), "teacher": stages.get("teacher"), "gold": gold}
+        placed = {"precision": settings.scoring_precision, "pool": Resource(pool)}
         embedded = Stage("embed-labels", 1, embed_labels, scoring | placed, pool.needs())
         arguments = common | {"embedded": embedded, "teacher": stages.get("teacher")}
         trials = [
@@ -75,7 +76,7 @@ def plan(settings: PipelineSettings, stages: Plan) -> Bootstrap:
     own = stages["student"].arguments
     arguments = common | {name: own[name] for name in ("teacher", "encoder", "precision", "device")}
     arguments |= {"student": own["settings"], "dedupe": stages["dedupe"], "pool": Resource(pool)}
-    needs = distributed.needs(settings.student.training.workers, settings.device)
+    needs = partial(placement.needs, settings.student.training.workers, settings.device)
     trials = [
         Stage("replicates", 1, with_new_student, arguments | {"number": n}, needs) for n in range(wanted.replicates)
     ]
@@ -83,7 +84,12 @@ def plan(settings: PipelineSettings, stages: Plan) -> Bootstrap:
 
 
 def embed_labels(
-    work: Workspace, student: Output, teacher: Output | None, gold: list[Source], precision: Precision, pool: Pool
+    work: Workspace,
+    student: Output,
+    teacher: Output | None,
+    gold: list[Source],
+    precision: ScoringPrecision,
+    pool: Pool,
 ) -> Summary:
     def score(scorer: "Scorer", name: str) -> Shard:
         labels = teacher.frame("labels") if teacher and name == "labels" else labelled.clean_labels(gold).rows

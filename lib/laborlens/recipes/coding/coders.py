@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from laborlens.occupations import coder, examples, thresholds
@@ -18,7 +19,7 @@ from laborlens.runtime.stage import Resource, Stage, Summary
 from laborlens.runtime.tables.frames import checked_header
 from laborlens.runtime.tables.settings import ReadSettings
 from laborlens.runtime.workspace import Workspace
-from laborlens.training import distributed
+from laborlens.training import distributed, placement
 from laborlens.training.settings import Precision, TrainingSettings
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ def training(name: str, model: ModelName, known: Stage, settings: "CodeSettings"
         "seed": settings.seed,
         "device": Resource(settings.device),
     }
-    return Stage(name, 1, fine_tune, arguments, distributed.needs(tuning.training.workers, settings.device))
+    return Stage(name, 2, fine_tune, arguments, partial(placement.needs, tuning.training.workers, settings.device))
 
 
 def gather_examples(
@@ -108,7 +109,7 @@ def train_default(
     from laborlens.occupations.models.encoder import Encoder
 
     taxonomy, rows = Taxonomy.from_frame(known.frame("taxonomy")), known.frame("examples")
-    frozen = Encoder(encoder.loading(), pooling, "cpu") if encoder else None
+    frozen = Encoder(encoder, pooling, "cpu") if encoder else None
     blend, checks = blend_training.fit(taxonomy, rows, frozen, seed, work.show)
     with storage.uploaded(work.folder / "coder") as local:
         blend.save(local)

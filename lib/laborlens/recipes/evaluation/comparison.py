@@ -76,7 +76,8 @@ def _local_methods(
         stages["encoder"] = distil.training("encoder", teacher, wanted.encoder, None, "baselines.encoder", settings)
         second = {"student": stages["encoder"], "calibrate": None}
         found["encoder"] = Stage("by-encoder", 1, methods.by_encoder, scoring | second, pool.needs())
-    ours = {name: stages[name] for name in ("student", "calibrate")}
+    ours = {"student": distil.scoring_student(stages), "calibrate": stages["calibrate"]}
+    scoring |= {"precision": settings.scoring_precision}
     return found | {"student": Stage("by-student", 1, methods.by_encoder, scoring | ours, pool.needs())}
 
 

@@ -22,7 +22,7 @@ from laborlens.runtime.sources import Source
 from laborlens.runtime.stage import Summary
 from laborlens.runtime.tables.text import lines
 from laborlens.runtime.workspace import Shard, Workspace
-from laborlens.training.settings import Precision
+from laborlens.training.settings import ScoringPrecision
 
 if TYPE_CHECKING:
     from laborlens.aife.scorer import Scorer
@@ -55,7 +55,7 @@ def by_encoder(
     test: list[Source],
     student: Output,
     calibrate: Output | None,
-    precision: Precision,
+    precision: ScoringPrecision,
     pool: Pool,
 ) -> Summary:
     """The student, also cut at 512 tokens and calibrated. Without `calibrate` it is a second encoder, and only cut."""

@@ -1,0 +1,50 @@
+"""The sizes of a run, and what its rows share."""
+
+import gc
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import torch
+import transformers
+
+from laborlens.doctor import specimens
+from laborlens.training import devices
+
+_TINY = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2, "num_hidden_layers": 2}
+
+transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()
+
+
+@dataclass(frozen=True)
+class Workload:
+    scratch: Path
+    tiny: bool
+    peak_tflops: float
+
+    @property
+    def device(self) -> str:
+        return "cpu" if self.tiny else "gpu"
+
+    @property
+    def target(self) -> torch.device:
+        """cuDNN's attention is then off for the peers too, which is their best."""
+        return devices.prepared(self.device)
+
+    def size(self, real: int, tiny: int) -> int:
+        return tiny if self.tiny else real
+
+    def model(self, shape: str, **changes):
+        small = _TINY | ({"vocab_size": 8000} if shape.startswith("Llama") else {})
+        return specimens.saved_config(self.scratch / "model", shape, **changes | (small if self.tiny else {}))
+
+
+def free_memory() -> None:
+    gc.collect()
+    if torch.cuda.is_initialized():
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats()
+
+
+def named(paths) -> str:
+    return "+".join(name for name, is_on in asdict(paths).items() if is_on) or "padded"

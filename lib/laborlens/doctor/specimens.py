@@ -1,0 +1,168 @@
+"""Made-up postings and careers of real lengths, and models of real shapes that can read them."""
+
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from string import ascii_lowercase
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
+from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, PreTrainedTokenizerFast
+
+from laborlens.aife import distillation, student
+from laborlens.aife.settings import StudentSettings
+from laborlens.careers import histories
+from laborlens.careers.card import Scheme
+from laborlens.careers.llm import finetuning, template
+from laborlens.careers.llm.tokens import Encoder
+from laborlens.careers.panel.settings import Covariates
+from laborlens.careers.settings import LlmSettings, TemplateSettings
+from laborlens.careers.taxonomy import Taxonomy
+from laborlens.runtime.models import Pretrained
+from laborlens.runtime.schemas import TASKS, conform
+from laborlens.training import devices, pretrained
+from laborlens.training.settings import Precision
+from laborlens.training.task import Task
+
+SHAPES: dict[str, dict[str, Any]] = {
+    "ModernBERT-large": {
+        "model_type": "modernbert",
+        "hidden_size": 1024,
+        "intermediate_size": 2624,
+        "num_attention_heads": 16,
+        "num_hidden_layers": 28,
+    },
+    "MiniLM": {
+        "model_type": "bert",
+        "hidden_size": 384,
+        "intermediate_size": 1536,
+        "num_attention_heads": 12,
+        "num_hidden_layers": 6,
+    },
+    "Llama-2 7B": {"model_type": "llama", "max_position_embeddings": 4096},
+    "SmolLM2-135M": {
+        "model_type": "llama",
+        "hidden_size": 576,
+        "intermediate_size": 1536,
+        "num_attention_heads": 9,
+        "num_key_value_heads": 3,
+        "num_hidden_layers": 30,
+        "vocab_size": 49152,
+        "tie_word_embeddings": True,
+    },
+}
+_WORDS = 20_000
+_VOCABULARY = 8000
+# With these, careers have 262 tokens on average and 332 titles make about 1,760 nodes, as in the NLSY97.
+_OCCUPATIONS = 332
+_TITLE_WORDS = 5.85
+_RECORDS = (8, 30)
+
+
+def saved_config(folder: Path, shape: str, **changes: Any) -> Pretrained:
+    """A model's folder with its config and tokenizer, and no weights."""
+    AutoConfig.for_model(**SHAPES[shape] | changes).save_pretrained(folder)
+    PreTrainedTokenizerFast(tokenizer_object=_tokenizer(), pad_token="[PAD]").save_pretrained(folder)
+    return Pretrained(str(folder), "", is_folder=True)
+
+
+def random_weights(auto_class: Any, config: Any, device: torch.device, dtype: torch.dtype) -> Any:
+    with device:
+        return pretrained.random_model(auto_class, config, dtype=dtype)
+
+
+def postings(count: int, mean_tokens: int, seed: int = 0) -> pd.DataFrame:
+    """With labels. Their lengths are log-normal."""
+    random = np.random.default_rng(seed)
+    tokens_per_word = len(_tokenizer().encode(_text(random, 10_000))) / 10_000
+    sizes = random.lognormal(sigma=0.55, size=count)
+    words = np.maximum(1, sizes / sizes.mean() * mean_tokens / tokens_per_word).astype(int)
+    labels = {"aife": random.uniform(0, 10, count), "task": random.choice(TASKS, count)}
+    return pd.DataFrame({"title": "", "text": [_text(random, size) for size in words], **labels})
+
+
+def careers(people: int, seed: int = 0) -> pd.DataFrame:
+    random = np.random.default_rng(seed)
+    codes = _scheme().taxonomy.codes
+    rows = [
+        (str(person), 1997 + number, random.choice(codes), "high school", "female", 1980)
+        for person in range(people)
+        for number in range(random.integers(*_RECORDS))
+    ]
+    panel = pd.DataFrame(rows, columns=["person_id", "year", "occupation", "education", "gender", "birth_year"])
+    return histories.numbered(panel.assign(survey="made up", split="train", weight=1.0, draw=0.0), codes)
+
+
+def career_encoder(model: Pretrained) -> Encoder:
+    return Encoder(model, _wording())
+
+
+def student_task(model: Pretrained, labels: pd.DataFrame, device: torch.device) -> Task:
+    settings = StudentSettings()
+
+    def build() -> torch.nn.Module:
+        config = student.configured(model, settings.dropout)
+        return student.Student(random_weights(AutoModel, config, device, torch.float32), settings.pooling)
+
+    return replace(distillation.task(labels, labels[:8], model, settings, seed=0), build=build)
+
+
+def save_student(model: Pretrained, device: torch.device) -> Path:
+    """Fills the model's folder with random weights, as a scorer loads it."""
+    task = student_task(model, postings(8, 10), device)
+    built = task.build()
+    task.export(built, built.state_dict(), Path(model.name))
+    return Path(model.name)
+
+
+def fine_tuning_task(model: Pretrained, people: pd.DataFrame, device: torch.device, precision: Precision) -> Task:
+    """With the loss on all tokens."""
+    windows = conform("tokens", pd.DataFrame(career_encoder(model).table(people))).to_pandas()
+
+    def build() -> torch.nn.Module:
+        return random_weights(AutoModelForCausalLM, pretrained.load_config(model), device, devices.DTYPES[precision])
+
+    return replace(finetuning.task(people, people, windows, model, True, precision), build=build)
+
+
+@cache
+def _lexicon() -> np.ndarray:
+    """From the commonest word to the rarest."""
+    random = np.random.default_rng(0)
+    letters = list(ascii_lowercase)
+    return np.array(["".join(random.choice(letters, random.integers(2, 9))) for _ in range(_WORDS)])
+
+
+def _text(random: np.random.Generator, words: int) -> str:
+    """By Zipf's law."""
+    return " ".join(_lexicon()[(_WORDS ** random.random(words)).astype(int) - 1])
+
+
+@cache
+def _scheme() -> Scheme:
+    random = np.random.default_rng(0)
+    sizes = 2 + random.poisson(_TITLE_WORDS - 2, _OCCUPATIONS)
+    titles = [" ".join(random.choice(_lexicon()[:200], size)) for size in sizes]
+    taxonomy = Taxonomy(codes=[f"{number:03}" for number in range(_OCCUPATIONS)], titles=titles, groups={})
+    return Scheme(taxonomy=taxonomy, covariates=Covariates(fixed=["gender", "birth_year"], yearly=["education"]))
+
+
+def _wording() -> template.Wording:
+    return template.wording(TemplateSettings(), _scheme(), LlmSettings().context)
+
+
+@cache
+def _tokenizer() -> Tokenizer:
+    """Byte-level BPE, as ModernBERT and SmolLM2 have, so that tokenising costs what it really does."""
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.post_processor = processors.ByteLevel()
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(
+        vocab_size=_VOCABULARY, special_tokens=["[PAD]"], initial_alphabet=alphabet, show_progress=False
+    )
+    tokenizer.train_from_iterator([_text(np.random.default_rng(0), 100_000), *_wording().texts(careers(50))], trainer)
+    return tokenizer

@@ -1,0 +1,63 @@
+"""The doctor job: what this machine or cluster can do, tried on the workers that training would get."""
+
+import tempfile
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from laborlens.recipes.settings import DoctorSettings
+from laborlens.runtime import cluster, notices, storage
+from laborlens.runtime.errors import UserError
+from laborlens.runtime.pool import ScoringSettings
+from laborlens.runtime.settings import Device
+from laborlens.runtime.stage import Stage, Summary
+from laborlens.runtime.workspace import Workspace
+from laborlens.training import distributed, placement
+from laborlens.training.settings import Precision
+
+# Enough for a collective.
+_CPU_WORKERS = 2
+
+
+def plan(settings: DoctorSettings) -> Stage:
+    if settings.device == "gpu":
+        offered = cluster.capacity("training") or cluster.capacity("GPU")
+    else:
+        offered = min(cluster.capacity("CPU"), _CPU_WORKERS)
+    workers = settings.workers or max(1, int(offered))
+    arguments = {"device": settings.device, "precision": settings.precision, "scoring": settings.scoring}
+    # The time makes it a new stage, since the machine may have changed.
+    arguments |= {"workers": workers, "started": time.time()}
+    return Stage("doctor", 1, check, arguments, partial(placement.needs, workers, settings.device))
+
+
+def check(
+    work: Workspace, device: Device, precision: Precision, scoring: ScoringSettings, workers: int, started: float
+) -> Summary:
+    file, address = work.folder / "findings.json", work.notices
+
+    def in_each_rank() -> None:
+        import torch.distributed as dist
+
+        from laborlens.doctor import checkup
+
+        distributed.join_process_group(device, precision)
+        found = {}
+        with tempfile.TemporaryDirectory() as scratch:
+            try:
+                for name, line, figures in checkup.findings(device, precision, scoring, Path(scratch)):
+                    found[name] = figures
+                    if dist.get_rank() == 0:
+                        with notices.sent_to(address and replace(address, stage=name)):
+                            notices.say(line)
+            except RuntimeError as error:
+                passed = ", ".join(found) or "nothing"
+                cause = str(error).strip().partition("\n")[0]
+                raise UserError(f"This machine fails after passing {passed}: {cause} The log has more.") from error
+        if dist.get_rank() == 0:
+            storage.write_json(file, found)
+
+    distributed.on_workers(work, in_each_rank, workers, device, restarts=0)
+    line = f"{workers} {device.upper()} worker{'s' * (workers > 1)} can train and score in {precision}"
+    return Summary(line, findings=storage.read_json(file))

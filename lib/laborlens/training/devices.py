@@ -1,0 +1,34 @@
+"""torch's devices and types, set up as every model here needs them."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+
+from laborlens.runtime.settings import Device
+from laborlens.training.settings import Precision
+
+DTYPES: dict[Precision, torch.dtype] = {"fp32": torch.float32, "bf16": torch.bfloat16}
+
+
+def prepared(device: Device) -> torch.device:
+    if device == "cpu":
+        return torch.device("cpu")
+    # cuDNN's attention builds a plan for every new shape, and nearly every pass has one.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    return torch.device("cuda", torch.cuda.current_device())
+
+
+def moved(values: torch.Tensor | np.ndarray, device: torch.device) -> torch.Tensor:
+    """A plain copy to a card would wait for all the work that is queued on it."""
+    tensor = torch.as_tensor(values)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+
+
+@cache
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For any number of tokens."""
+    # The pattern matcher would fold each residual sum into its matrix product, which costs a copy of the residual.
+    return torch.compile(function, dynamic=True, options={"pattern_matcher": False})

@@ -1,0 +1,143 @@
+"""Fast paths depend on the architecture, the card, its driver and a compiler, so each must prove itself first."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from transformers import AutoModel
+
+from laborlens.runtime import notices
+from laborlens.training import pretrained
+from laborlens.training.packing.models import enable, token_states
+from laborlens.training.packing.pack import Pack
+from laborlens.training.packing.paths import FastPaths, can_pack
+
+_NAMES = {
+    "packed": "Packing",
+    "flash": "Flash attention",
+    "compiled": "Compiling",
+    "blockwise": "Blockwise local attention",
+}
+# Relative errors. Rounding alone gives about a fifth of these.
+_TOLERANCES = {torch.float32: 1e-3, torch.bfloat16: 0.1}
+# The first outruns ModernBERT's local window.
+_LENGTHS = (200, 3, 70, 41)
+_VOCABULARY = 256
+# ModernBERT's first layer attends globally, and its second locally.
+_LAYERS = 2
+
+
+def prove(
+    config: Any, device: torch.device, dtype: torch.dtype, longest: int, gradients: bool, compiling: bool = True
+) -> FastPaths:
+    """The paths that give the outputs, and any gradients, of the plain model in fp32. A failure is told as a notice.
+
+    They are tried on two layers of this shape with random weights, since ZeRO-3 never holds the real ones whole.
+    What that compiles also serves the real model.
+    """
+    paths = FastPaths()
+    if not can_pack(config, longest):
+        notices.say(f"A {config.model_type} model of this kind cannot be packed. It runs on padded rows.")
+        return paths
+    trial = _Trial(config, device, dtype, longest, gradients)
+    for name in candidates(config, device, dtype, gradients, compiling):
+        wider = replace(paths, **{name: True})
+        if succeeds(_NAMES[name], partial(trial.run, wider)):
+            paths = wider
+        elif not paths.packed:
+            break
+    return paths
+
+
+def candidates(config: Any, device: torch.device, dtype: torch.dtype, gradients: bool, compiling: bool) -> list[str]:
+    """On a CPU, compiling would take a C++ compiler and longer than it saves."""
+    is_gpu = device.type == "cuda"
+    has_flash = is_gpu and dtype == torch.bfloat16
+    offered = {
+        "packed": True,
+        "flash": has_flash,
+        "compiled": is_gpu and compiling,
+        "blockwise": has_flash and compiling and not gradients and config.model_type == "modernbert",
+    }
+    return [name for name, is_offered in offered.items() if is_offered]
+
+
+def succeeds(what: str, check: Callable[[], object]) -> bool:
+    try:
+        check()
+    except Exception as error:  # Compilers and kernels raise errors of many kinds.
+        cause = next(iter(str(error).strip().splitlines()), "")[:200]
+        notices.say(f"{what} failed its check and is off, which is slower. {type(error).__name__}: {cause}")
+        return False
+    return True
+
+
+class _Trial:
+    def __init__(self, config: Any, device: torch.device, dtype: torch.dtype, longest: int, gradients: bool) -> None:
+        self._config = config
+        self._device = device
+        self._dtype = dtype
+        self._gradients = gradients
+        random = np.random.default_rng(0)
+        sequences = [random.integers(2, self._vocabulary(), min(length, longest)) for length in _LENGTHS]
+        self._pack = Pack.of(sequences).to(device)
+        self._plain: nn.Module | None = None
+        self._expected: dict[str, torch.Tensor] = {}
+
+    def run(self, paths: FastPaths) -> None:
+        if self._plain is None:
+            self._plain = self._miniature()
+            self._expected = self._results(self._plain)
+        fast = copy.deepcopy(self._plain)
+        for parameter in fast.parameters():  # Buffers stay, as the rotary frequencies need fp32.
+            parameter.data = parameter.data.to(self._dtype)
+        enable(fast, paths)
+        found = self._results(fast)
+        # Some gradients are zero but for rounding, such as that of the keys' bias.
+        floor = max(tensor.norm() for tensor in self._expected.values()) / 100
+        for name, expected in self._expected.items():
+            error = (found[name] - expected).norm() / (expected.norm() + (0 if name == "outputs" else floor))
+            if not error < _TOLERANCES[self._dtype]:
+                raise ArithmeticError(f"it is {error:.1%} off in {name}.")
+
+    def _results(self, model: nn.Module) -> dict[str, torch.Tensor]:
+        with torch.inference_mode(not self._gradients):
+            states = token_states(model.train(self._gradients), self._pack).float()
+        results = {"outputs": states.detach()}
+        if self._gradients:
+            direction = torch.arange(states.numel(), device=self._device).sin().view_as(states)
+            (states * direction).sum().backward()
+            for name, parameter in model.named_parameters():
+                if parameter.grad is not None:
+                    results[f"the gradient of {name}"] = parameter.grad.float()
+            model.zero_grad()
+        return results
+
+    def _vocabulary(self) -> int:
+        return min(self._config.get_text_config().vocab_size, _VOCABULARY)
+
+    def _miniature(self) -> nn.Module:
+        config = copy.deepcopy(self._config)
+        text = config.get_text_config()
+        text.update(pretrained.dropout_rates(text, 0.0))
+        text.num_hidden_layers = min(text.num_hidden_layers, _LAYERS)
+        if getattr(text, "layer_types", None):
+            text.layer_types = text.layer_types[:_LAYERS]
+        text.vocab_size = self._vocabulary()
+        text.pad_token_id = min(getattr(text, "pad_token_id", None) or 0, 1)
+        with torch.random.fork_rng([self._device] if self._device.type == "cuda" else []), self._device:
+            torch.manual_seed(0)
+            model = pretrained.random_model(AutoModel, config, dtype=torch.float32)
+            for parameter in model.parameters():
+                # Weights of this size make what a token sees matter. Norms and biases leave their usual 1 and 0.
+                if parameter.ndim > 1:
+                    parameter.data.normal_(std=text.hidden_size**-0.5)
+                else:
+                    parameter.data += 0.1 * torch.randn_like(parameter)
+                parameter.data = parameter.data.to(self._dtype).float()
+        return model
