@@ -15,8 +15,11 @@ from laborlens import cli
 from laborlens.careers import cohorts, settings
 from laborlens.careers.models import loading
 from laborlens.recipes.careers.panels import histories_of
+from laborlens.runtime import cluster, models
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.pool import Pool, ScoringSettings
+from laborlens.runtime.run import Run
+from laborlens.training import hardware, sweep
 
 MODELS = ["markov", "career", "embedding", "llm_untuned", "llm"]
 
@@ -164,11 +167,34 @@ def test_a_dry_run_of_llama_2_tells_its_memory_and_then_that_it_is_gated(files, 
         command += [f"input={files / 'panel.csv'}", f"out={tmp_path / 'run'}"]
         dry, real = (subprocess.run(command + more, capture_output=True, text=True) for more in (["--dry-run"], []))
 
-    assert re.search(r"About \d\d GB of memory per GPU.* 8 workers, ZeRO-3", dry.stdout), dry.stderr
+    assert re.search(r"8 GPUs, ZeRO-[123], no activation .* About [\d.]+ GB of memory per GPU", dry.stdout), dry.stderr
+    assert re.search(r"Training on 175 careers.* about [\d.]+ hours on 8 H100s", dry.stdout)
+    assert re.search(r"every title for \d+ of them: about [\d.]+ hours on one H100", dry.stdout)
     assert all(
         each.returncode == 2 and "is gated, and this account has no access" in each.stderr for each in (dry, real)
     )
     assert not real.stdout and not (tmp_path / "run").exists()
+
+
+def test_twelve_replicates_of_llama_2_7b_share_eight_h100s(files, tmp_path, monkeypatch):
+    """All that is pretended is what the cluster offers, and what its card says."""
+    offered, asked = {"GPU": 8, "CPU": 96, "memory": 1e12}, {}
+    monkeypatch.setattr(cluster, "capacity", lambda resource: offered.get(resource, 0))
+    monkeypatch.setattr(hardware, "examine_a_worker", lambda *_: hardware.H100)
+    monkeypatch.setattr(models, "pin", lambda name, *_: models.Pretrained(name, "pinned"))
+    monkeypatch.setattr(Run, "execute", lambda run, stages: None)
+
+    def on_tune(run, trials, concurrent, retries):
+        asked.update(trials=len(trials), concurrent=concurrent, gpus={fit.demands["GPU"] for fit, _ in trials.values()})
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(sweep, "_on_tune", on_tune)
+    with pytest.raises(KeyboardInterrupt):
+        laborlens.run(
+            "sweep", "llama2-7b", input=files / "panel.csv", out=tmp_path, models="llm", **{"sweep.replicates": 12}
+        )
+
+    assert asked == {"trials": 13, "concurrent": 4, "gpus": {2}}
 
 
 def test_a_language_model_is_not_given_bare_codes(shared_ray, files, tmp_path):

@@ -1,13 +1,18 @@
 import json
+import re
+import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import scripted
+import torch
+from safetensors.torch import load_file, save_file
 
 import laborlens
 from laborlens.recipes import teach
-from laborlens.runtime import sources
+from laborlens.runtime import cluster, sources
+from laborlens.runtime.errors import UserError
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +50,9 @@ def test_an_endpoint_labels_a_sample_that_holds_no_gold_posting(files, small_dem
         laborlens.run("measure", "cpu", dry_run=True, **settings)
         quote = capsys.readouterr().out
         assert not server.requests and "m would rate up to 5,000 postings" in quote and "about $" in quote
+        assert re.search(
+            r"Training on 5,000 labels .* hours on two cores.*Scoring each 100,000 .* hours", quote, re.DOTALL
+        )
         run = laborlens.run("measure", "cpu", **settings)
 
     asked = [json.loads(request["messages"][1]["content"])["text"] for request in server.requests]
@@ -59,6 +67,7 @@ def test_an_endpoint_labels_a_sample_that_holds_no_gold_posting(files, small_dem
         < printed.index("labels from m for $0.2")
         < printed.index("1 unusable reply")
     )
+    assert "student     1 CPU worker, ZeRO-0, no activation checkpointing" in printed
     assert not [path for path in (tmp_path / "run").rglob("*") if path.is_file() and b"sk-secret" in path.read_bytes()]
 
 
@@ -83,6 +92,53 @@ def test_a_trained_student_is_reused_on_data_too_thin_for_more_than_an_index(dem
         "No warnings are given",
     ):
         assert reason in page
+
+
+def test_the_hardware_is_checked_before_the_teacher_is_paid(files, small_demo, tmp_path, monkeypatch):
+    # Ray would believe in a card that torch cannot use.
+    monkeypatch.setattr(cluster, "capacity", lambda resource: float(resource == "GPU"))
+    monkeypatch.setattr(cluster, "on_a_worker", lambda function, needs: function())
+    monkeypatch.setattr("torch.cuda.current_device", lambda: torch.empty(-1))
+    pd.read_csv(files / "gold.csv").assign(year=2024).to_csv(tmp_path / "postings.csv")
+    settings = {
+        "input": tmp_path / "postings.csv",
+        "out": tmp_path / "run",
+        "student.model": small_demo["student.model"],
+    }
+
+    with scripted.teacher(lambda message: 500) as server, pytest.raises(UserError, match="cannot train on"):
+        laborlens.run("measure", "gpu", teacher={"url": server.url, "model": "m"}, **settings)
+    assert not server.requests and not (tmp_path / "run").exists()
+
+
+def test_int8_is_checked_and_then_scores_as_fp32_does(demo_run, tmp_path, capsys):
+    postings = demo_run["postings"].head(300)
+    postings[["employer", "title", "text", "posted"]].assign(id=postings.posting_id).to_parquet(tmp_path / "a.parquet")
+    settings = {"input": tmp_path / "a.parquet", "student.path": demo_run.path, "scoring.precision": "int8"}
+
+    rounded = laborlens.run("measure", "cpu", out=tmp_path / "run", **settings)["raw_scores"].set_index("source_id").raw
+
+    exact = demo_run["raw_scores"].set_index("posting_id").raw[rounded.index]
+    assert re.search(r"quantise +int8: r [01]\.\d{4} with fp32.* on 200 held-out postings", capsys.readouterr().out)
+    assert rounded.corr(exact) > 0.998 and abs((rounded - exact).mean()) < 0.02
+    assert (rounded - exact).abs().max() > 1e-4
+
+
+def test_int8_is_refused_for_a_student_that_it_does_not_suit(demo_run, tmp_path):
+    """Two huge weights that cancel, on two equal channels, leave no levels for the others in their row."""
+    model = shutil.copytree(next(Path(demo_run.path).glob("stages/student-*/model")), tmp_path / "model")
+    weights = load_file(model / "model.safetensors")
+    for layer in ("encoder.layer.0", "encoder.layer.1"):
+        for part in ("weight", "bias"):
+            weights[f"{layer}.intermediate.dense.{part}"][1] = weights[f"{layer}.intermediate.dense.{part}"][0]
+        weights[f"{layer}.output.dense.weight"][::2, :2] = torch.tensor([1e3, -1e3])
+    save_file(weights, model / "model.safetensors")
+    demo_run["postings"].head(100)[["employer", "title", "text", "posted"]].to_parquet(tmp_path / "a.parquet")
+    settings = {"input": tmp_path / "a.parquet", "student.path": model, "scoring.precision": "int8"}
+
+    with pytest.raises(UserError, match=r"scoring\.precision=int8 is refused for this student: r 0\.\d+ with fp32"):
+        laborlens.run("measure", "cpu", out=tmp_path / "run", **settings)
+    assert "raw_scores" not in laborlens.open_run(tmp_path / "run")
 
 
 def test_labels_from_a_file_never_include_a_gold_posting_or_its_edit(files, tmp_path):

@@ -1,6 +1,8 @@
 import json
+import os
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
@@ -8,6 +10,8 @@ import tiny
 import torch
 import torch.distributed as dist
 from safetensors.torch import load_file, save_file
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 from transformers import AutoModel, AutoModelForCausalLM
 from upath import UPath
 
@@ -66,6 +70,55 @@ def _save_gradients(task, settings, file):
         save_file(found | {"loss": loss}, file)
 
 
+class _Waits(TorchDispatchMode):
+    """Notes the operations for which the host would wait for a card."""
+
+    def __init__(self):
+        super().__init__()
+        self.found = []
+
+    def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+        name = operation.overloadpacket.__name__
+        is_masked = name.startswith("index") and any(
+            getattr(each, "dtype", None) == torch.bool for each in tree_leaves(arguments)
+        )
+        if is_masked or name in ("_local_scalar_dense", "item", "is_nonzero", "equal", "nonzero", "masked_select"):
+            self.found.append(name)
+        return operation(*arguments, **options or {})
+
+
+def _note_waits_and_timeouts(root):
+    waits, timeouts = {}, set()
+    for kind, zero in product(TASKS, ZERO):
+        task, settings = TASKS[kind](str(root / kind)), SETTINGS.model_copy(update={"zero": zero})
+        precision = "fp32" if kind == "classifier" else "bf16"
+        trainer = Trainer(task, settings, precision, setup.agree(task, settings, precision))
+        first, second = trainer.prepared([np.arange(12)] * 2)
+        trainer.learn(first, 1e-3)
+        with _Waits() as noted:
+            trainer.learn(second, 1e-3)
+        waits[f"{kind}-{zero}"] = noted.found
+        for group in (dist.group.WORLD, trainer.model.data_parallel_group):
+            timeouts.add(group._get_backend(torch.device("cpu")).options._timeout.total_seconds())
+    if dist.get_rank() == 0:
+        (root / "waits.json").write_text(json.dumps({"waits": waits, "timeouts": list(timeouts)}))
+
+
+def _resume_under_the_first_releases_names(root):
+    """It called a checkpoint zero0 if that was asked for, though in bf16 it ran stage 1."""
+    task = tiny.llama_task(str(root / "llama"))
+    for precision, zero, name in [("fp32", 0, "whole-workers2"), ("bf16", 1, "zero1-workers2")]:
+        folder = UPath(root / f"released-{precision}")
+        with pytest.raises(tiny.Interrupted):
+            fit(tiny.interrupted(task, after=14)[0], SETTINGS.model_copy(update={"zero": zero}), precision, 0, folder)
+        if dist.get_rank() == 0:
+            os.rename(folder / "checkpoints" / name, folder / "checkpoints" / "zero0-workers2")
+        dist.barrier()
+        counted, passes = tiny.interrupted(task, after=None)
+        fit(counted, SETTINGS, precision, 0, folder)
+        (folder / "passes.txt").write_text(str(sum(passes)))
+
+
 @pytest.fixture(scope="module")
 def trained(shared_ray, root):
     """Every case in one pair of Ray Train workers, since starting them takes longer than all the training."""
@@ -91,6 +144,8 @@ def trained(shared_ray, root):
                 # With no stage stated, that of the checkpoint is taken.
                 train(counted, settings=settings, folder=again)
                 (again / "passes.txt").write_text(str(sum(passes)))
+        _note_waits_and_timeouts(root)
+        _resume_under_the_first_releases_names(root)
         overfitting = settings.model_copy(update={"epochs": 12, "learning_rate": 0.02})
         fit(
             tiny.encoder_task(str(root / "encoder"), train=4),
@@ -152,6 +207,22 @@ def test_an_interrupted_run_takes_up_its_last_update_and_ends_the_same(trained, 
     assert (resumed / "passes.txt").read_text() == "4"
     assert history(resumed) == history(whole)
     torch.testing.assert_close(weights(resumed / "model"), weights(whole / "model"), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_a_checkpoint_under_the_first_releases_name_is_taken_up(trained, precision):
+    assert (trained / f"released-{precision}" / "passes.txt").read_text() == "4"
+
+
+@pytest.mark.parametrize("kind", TASKS)
+def test_an_update_reads_nothing_back_from_the_card_below_zero_3(trained, kind):
+    waits = json.loads((trained / "waits.json").read_text())["waits"]
+    # ZeRO-3 asks whether the gradients' norm is finite, which also shows that waits are seen.
+    assert [waits[f"{kind}-{zero}"] for zero in (0, 1, 2)] == [[], [], []] and waits[f"{kind}-3"]
+
+
+def test_ranks_wait_hours_for_one_that_saves(trained):
+    assert min(json.loads((trained / "waits.json").read_text())["timeouts"]) >= 4 * 3600
 
 
 def test_the_micro_batch_is_halved_until_it_fits_in_memory(shared_ray, root, tmp_path):

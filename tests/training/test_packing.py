@@ -158,7 +158,7 @@ def test_blockwise_attention_leaves_out_no_block_in_reach(reach):
     pack = Pack.of([np.zeros(length, int) for length in (200, 3, 70, 41, 130)])
     query, key, value = torch.randn(3, 444, 2, 16)
     rule = attention.Rule(0.25, is_causal=False, reach=reach)
-    blocks = attention.blocks_in_reach(pack.owners, reach)
+    blocks = attention.blocks_in_reach(pack, reach)
     places = torch.arange(444)
     sees = blocks.mask_mod(0, 0, places[:, None], places)
 

@@ -60,7 +60,11 @@ def plan(settings: MeasureSettings, ingested: Plan, pool: Pool) -> Plan:
         if settings.device != _DEVICE_FOR[precision]:
             other = "int8" if precision == "fp8" else "fp8"
             raise UserError(f"scoring.precision={precision} is for a {_DEVICE_FOR[precision].upper()}. Use {other}.")
-        rounding = {"student": stages["student"], "dedupe": ingested.get("dedupe"), "precision": precision}
+        rounding: dict[str, object] = {
+            "student": stages["student"],
+            "dedupe": ingested.get("dedupe"),
+            "precision": precision,
+        }
         rounding |= {"seed": settings.seed, "pool": Resource(pool)}
         stages["quantise"] = Stage("quantise", 1, quantise_student, rounding, pool.needs())
     checking = {"student": scoring_student(stages), "gold": gold, "precision": precision, "pool": Resource(pool)}

@@ -26,7 +26,11 @@ def plan(settings: DoctorSettings) -> Stage:
     else:
         offered = min(cluster.capacity("CPU"), _CPU_WORKERS)
     workers = settings.workers or max(1, int(offered))
-    arguments = {"device": settings.device, "precision": settings.precision, "scoring": settings.scoring}
+    arguments: dict[str, object] = {
+        "device": settings.device,
+        "precision": settings.precision,
+        "scoring": settings.scoring,
+    }
     # The time makes it a new stage, since the machine may have changed.
     arguments |= {"workers": workers, "started": time.time()}
     return Stage("doctor", 1, check, arguments, partial(placement.needs, workers, settings.device))

@@ -63,7 +63,7 @@ class Footprint:
     def parts(self, zero: int, checkpointing: bool, tokens: int) -> dict[str, float]:
         """At the peak, with so many tokens in a pass."""
         activations = self._activations(checkpointing, tokens)
-        buffers = 2 * BUCKET[self.device] * self._size if zero or self.workers > 1 else 0
+        buffers: float = 2 * BUCKET[self.device] * self._size if zero or self.workers > 1 else 0
         gathered = self._size * min(self.shape.parameters, _ZERO_3_GROUP) if zero == 3 else 0
         # The update comes when the activations are gone, so only its excess over them counts.
         buffers += max(gathered, self._update(zero) - activations)

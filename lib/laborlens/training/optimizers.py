@@ -56,8 +56,8 @@ class MixedPrecisionAdamW(torch.optim.Optimizer):
                     state["mean"] = torch.zeros_like(state["exact"])
                     state["variance"] = torch.zeros_like(state["exact"])
                 # Detached, it is no view to the compiler, which would otherwise specialise on each weight's shape.
-                flat = [tensor.view(-1).detach() for tensor in (weight, weight.grad)]
-                self._update(*flat, state["exact"], state["mean"], state["variance"], factors)
+                flat, gradient = (tensor.view(-1).detach() for tensor in (weight, weight.grad))
+                self._update(flat, gradient, state["exact"], state["mean"], state["variance"], factors)
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """torch's own would round the state to the weights' type."""

@@ -36,7 +36,6 @@ class Sight:
     @classmethod
     def of(cls, sees: np.ndarray, block: int, device: torch.device) -> "Sight":
         """`sees` has a row for each new token."""
-        block = min(block, len(sees))
         filled = np.pad(sees, [(0, -len(sees) % block), (0, 0)], mode="edge").reshape(-1, block, sees.shape[1])
         is_needed = filled.any(1)
         # A card multiplies fastest in multiples of 8.

@@ -76,8 +76,8 @@ def _local_methods(
         stages["encoder"] = distil.training("encoder", teacher, wanted.encoder, None, "baselines.encoder", settings)
         second = {"student": stages["encoder"], "calibrate": None}
         found["encoder"] = Stage("by-encoder", 1, methods.by_encoder, scoring | second, pool.needs())
-    ours = {"student": distil.scoring_student(stages), "calibrate": stages["calibrate"]}
-    scoring |= {"precision": settings.scoring_precision}
+    ours: dict[str, object] = {"student": distil.scoring_student(stages), "calibrate": stages["calibrate"]}
+    ours |= {"precision": settings.scoring_precision}
     return found | {"student": Stage("by-student", 1, methods.by_encoder, scoring | ours, pool.needs())}
 
 

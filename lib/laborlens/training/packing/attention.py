@@ -51,12 +51,18 @@ class WithinSequences:
 
     def __call__(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, rule: Rule) -> torch.Tensor:
         if self._paths.blockwise and rule.reach and len(query) >= _LEAST_BLOCKWISE_TOKENS:
-            if rule.reach not in self._blocks:
-                self._blocks[rule.reach] = blocks_in_reach(self._pack.owners, rule.reach)
-            return _compiled_blockwise()(query, key, value, self._blocks[rule.reach], rule.scale)
+            return self._blockwise(query, key, value, rule.reach)
         if self._paths.flash and not rule.dropout and not rule.softcap:
             return self._flash(query, key, value, rule)
         return self._in_rows(query, key, value, rule)
+
+    def _blockwise(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, reach: int) -> torch.Tensor:
+        """With the usual scale, one over the root of the head size."""
+        if reach not in self._blocks:
+            self._blocks[reach] = blocks_in_reach(self._pack, reach)
+        by_head = (part.transpose(0, 1)[None] for part in (query, key, value))
+        options = {"block_mask": self._blocks[reach], "kernel_options": {"BLOCK_M": _BLOCK, "BLOCK_N": _BLOCK}}
+        return _compiled_flex_attention()(*by_head, **options)[0].transpose(0, 1)
 
     def _flash(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, rule: Rule) -> torch.Tensor:
         window = (-1, 0) if rule.is_causal else (rule.reach or -1, rule.reach or -1)
@@ -94,15 +100,19 @@ def capped(scores: torch.Tensor, softcap: float | None) -> torch.Tensor:
     return softcap * torch.tanh(scores / softcap) if softcap else scores
 
 
-def blocks_in_reach(owners: torch.Tensor, reach: int) -> BlockMask:
+def blocks_in_reach(pack: Pack, reach: int) -> BlockMask:
     """Written down directly, since `create_block_mask` would look at every pair of tokens."""
+    tokens = len(pack.ids)
+    places = torch.arange(tokens, dtype=torch.int32, device=pack.ids.device)
+    first_seen = torch.maximum(places - reach, pack.bounds[pack.owners])
+    last_seen = torch.minimum(places + reach, pack.bounds[pack.owners + 1] - 1)
 
     def sees(batch: Any, head: Any, token: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
-        return (owners[token] == owners[other]) & ((token - other).abs() <= reach)
+        return (first_seen[token] <= other) & (other <= last_seen[token])
 
-    count = math.ceil(len(owners) / _BLOCK)
+    count = math.ceil(tokens / _BLOCK)
     span = math.ceil(reach / _BLOCK)
-    blocks = torch.arange(count, dtype=torch.int32, device=owners.device)
+    blocks = places[:count]
     first = (blocks - span).clamp(min=0)
     last = (blocks + span).clamp(max=count - 1)
     return BlockMask.from_kv_blocks(
@@ -110,21 +120,15 @@ def blocks_in_reach(owners: torch.Tensor, reach: int) -> BlockMask:
         kv_indices=((first[:, None] + blocks) % count)[None, None],
         BLOCK_SIZE=_BLOCK,
         mask_mod=sees,
-        seq_lengths=(len(owners), len(owners)),
+        seq_lengths=(tokens, tokens),
         compute_q_blocks=False,
     )
 
 
-def _blockwise(query: Any, key: Any, value: Any, blocks: BlockMask, scale: float) -> torch.Tensor:
-    heads = [part.transpose(0, 1)[None] for part in (query, key, value)]
-    tiles = {"BLOCK_M": _BLOCK, "BLOCK_N": _BLOCK}
-    return flex_attention(*heads, block_mask=blocks, scale=scale, kernel_options=tiles)[0].transpose(0, 1)
-
-
 @cache
-def _compiled_blockwise() -> Any:
+def _compiled_flex_attention() -> Any:
     # Left to run uncompiled, it would score every pair of tokens in the pack.
-    return torch.compile(_blockwise, dynamic=True, fullgraph=True)
+    return torch.compile(flex_attention, dynamic=True, fullgraph=True)
 
 
 def _causal_with_softcap(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, rule: Rule) -> torch.Tensor:

@@ -73,17 +73,17 @@ def modernbert_layer(
         reach=layer.config.sliding_window if layer.attention_type == "sliding_attention" else None,
         dropout=layer.attn.attention_dropout * layer.training,
     )
-    attended = attend(*paths.fused(_modernbert_heads)(layer, states[0], *position_embeddings), rule)
-    return paths.fused(_modernbert_output)(layer, states[0], attended.flatten(1))[None]
+    query, key, value = paths.fused(_modernbert_heads)(layer, states, *position_embeddings)
+    return paths.fused(_modernbert_output)(layer, states, attend(query, key, value, rule))
 
 
 def _modernbert_heads(layer: Any, states: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> Heads:
-    query, key, value = layer.attn.Wqkv(layer.attn_norm(states)).unflatten(1, (3, -1, layer.attn.head_dim)).unbind(1)
+    query, key, value = layer.attn.Wqkv(layer.attn_norm(states[0])).unflatten(1, (3, -1, layer.attn.head_dim)).unbind(1)
     return rotated(query, cos, sin), rotated(key, cos, sin), value
 
 
 def _modernbert_output(layer: Any, states: torch.Tensor, attended: torch.Tensor) -> torch.Tensor:
-    states = states + layer.attn.out_drop(layer.attn.Wo(attended))
+    states = states + layer.attn.out_drop(layer.attn.Wo(attended.flatten(1)))
     return states + layer.mlp(layer.mlp_norm(states))
 
 
@@ -92,21 +92,21 @@ def bert_layer(
 ) -> torch.Tensor:
     attention = layer.attention.self
     rule = Rule(attention.scaling, attention.is_causal, dropout=attention.dropout.p * layer.training)
-    attended = attend(*paths.fused(_bert_heads)(attention, states[0]), rule)
-    return paths.fused(_bert_output)(layer, states[0], attended.flatten(1))[None]
+    query, key, value = paths.fused(_bert_heads)(attention, states)
+    return paths.fused(_bert_output)(layer, states, attend(query, key, value, rule))
 
 
 def _bert_heads(attention: Any, states: torch.Tensor) -> Heads:
     shape = (attention.num_attention_heads, attention.attention_head_size)
     return (
-        attention.query(states).unflatten(1, shape),
-        attention.key(states).unflatten(1, shape),
-        attention.value(states).unflatten(1, shape),
+        attention.query(states[0]).unflatten(1, shape),
+        attention.key(states[0]).unflatten(1, shape),
+        attention.value(states[0]).unflatten(1, shape),
     )
 
 
 def _bert_output(layer: Any, states: torch.Tensor, attended: torch.Tensor) -> torch.Tensor:
-    states = layer.attention.output(attended, states)
+    states = layer.attention.output(attended.flatten(1), states)
     return layer.output(layer.intermediate(states), states)
 
 
