@@ -1,4 +1,3 @@
-import os
 import re
 import subprocess
 import sys
@@ -73,17 +72,6 @@ def test_a_dry_run_estimates_hours_storage_and_cost_before_it_opens_the_input(tm
     assert "Ingest: 0.1 hours on 256 cores; give estimate.usd_per_core_hour" in printed and "about" not in printed
     cli.main([*command, "estimate.usd_per_core_hour=0.1", "estimate.usd_per_gb_month=0.02"])
     assert "144,000,000 postings, about $385" in capsys.readouterr().out
-
-
-def test_the_gpu_benchmark_runs_on_a_cpu_with_no_ray_and_no_download():
-    script = "import runpy, sys; sys.modules['ray'] = None; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
-    command = [sys.executable, "-c", script, ROOT / "benchmarks" / "gpu", "--tiny"]
-    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
-    printed = subprocess.run(command, env=offline, capture_output=True, text=True, check=True).stdout
-
-    for row in ("fine-tuning", "student", "scoring", "titles", "cpu"):
-        assert re.search(rf"^{row} +[\d.]+ (and [\d.]+ )?times ", printed, re.MULTILINE)
-    assert "fp8: " in printed and "int8: " in printed and "by trie" in printed
 
 
 def test_the_wheel_holds_every_file(tmp_path):

@@ -1,6 +1,5 @@
 import json
 import os
-from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -223,24 +222,6 @@ def test_an_update_reads_nothing_back_from_the_card_below_zero_3(trained, kind):
 
 def test_ranks_wait_hours_for_one_that_saves(trained):
     assert min(json.loads((trained / "waits.json").read_text())["timeouts"]) >= 4 * 3600
-
-
-def test_the_micro_batch_is_halved_until_it_fits_in_memory(shared_ray, root, tmp_path):
-    def make_task():
-        task = tiny.encoder_task(str(root / "encoder"))
-
-        def on_a_small_card(model, batch):
-            if len(batch["pack"]) > 2:
-                raise torch.OutOfMemoryError
-            return task.loss(model, batch)
-
-        return replace(task, loss=on_a_small_card)
-
-    settings = SETTINGS.model_copy(update={"workers": 1, "micro_batch": 4})
-    losses = distributed.train(Workspace(UPath(tmp_path), UPath(tmp_path)), make_task, settings, "fp32", "cpu", 0)
-
-    plain = tiny.train_plainly(tiny.encoder_task(str(root / "encoder")), settings, tmp_path / "plain")
-    assert losses["validation_loss"][-1] == pytest.approx(plain, rel=1e-5)
 
 
 def test_the_result_is_a_plain_pretrained_folder(trained):

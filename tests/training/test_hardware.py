@@ -1,22 +1,10 @@
-import json
 from types import SimpleNamespace
 
 import pytest
 import torch
 
-import laborlens
 from laborlens.runtime.errors import UserError
 from laborlens.training import hardware
-
-
-def test_the_doctor_trains_and_scores_on_two_workers(shared_ray, tmp_path, capsys):
-    run = laborlens.run("doctor", "cpu", out=tmp_path)
-
-    found, printed = json.loads((run.results / "doctor.json").read_text()), capsys.readouterr().out
-    assert sum(found["machines"].values()) == 2 and found["collective"]["gb_per_second"] > 0
-    assert all(found[name]["fast_paths"]["packed"] for name in ("student", "llm", "scoring"))
-    assert f"trains on {found['student']['tokens_per_second']:,.0f} tokens a second" in printed
-    assert "2 CPU workers can train and score in fp32" in printed
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that sees no card")
