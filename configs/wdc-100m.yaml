@@ -9,7 +9,6 @@ student:
 estimate:
   postings: 144_000_000
   ingest_ms: 0.25 # N-Quads take longer to parse than JSON Lines
-  score_ms: 0.98 # on an H100. `laborlens doctor` measures it on your card
   cores: 256
   gpus: 32
 input:

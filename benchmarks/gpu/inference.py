@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 from transformers import AutoModelForCausalLM
-from workload import Workload, free_memory, named
+from workload import Workload, free_memory
 
 from laborlens.aife.scorer import RANGES, Scorer
 from laborlens.careers.llm import network
@@ -39,7 +39,7 @@ def _score(model, postings, device: str, eight_bits: str, budget: int):
         scorer = Scorer(folder, device, precision, budget)
         rates[precision], milliseconds = timing.scoring(scorer, postings, warm_up)
         figures = f"{milliseconds:.3g} ms for 500 tokens, {rates[precision]:,.0f} postings a second"
-        yield f"{precision}: {figures}; {named(scorer.paths)}"
+        yield f"{precision}: {figures}; {scorer.paths}"
     try:
         peer = _sentence_transformers(folder, postings.text.tolist(), device, full, warm_up)
     except ModuleNotFoundError:

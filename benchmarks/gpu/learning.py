@@ -5,7 +5,7 @@ import os
 import numpy as np
 import torch
 import torch.distributed as dist
-from workload import Workload, free_memory, named
+from workload import Workload, free_memory
 
 from laborlens.aife.settings import StudentSettings
 from laborlens.careers.settings import LlmSettings
@@ -48,7 +48,7 @@ def _compare(work: Workload, task, settings, plain_loss, per_pass: int):
     footprint = Footprint(task.shape, "bf16", work.device, 1, paths.compiled)
     estimate = footprint.peak(layout.zero, layout.checkpointing, layout.limit.tokens) / GB
     peak = "" if work.tiny else f"{torch.cuda.max_memory_allocated() / GB:.1f} GB at the peak, "
-    yield f"{named(paths)}, ZeRO-{layout.zero}, checkpointing {layout.checkpointing}; {peak}{estimate:.1f} GB estimated"
+    yield f"{paths}; ZeRO-{layout.zero}, checkpointing {layout.checkpointing}; {peak}{estimate:.1f} GB estimated"
     free_memory()
     plain = _plain_loop(work, task, settings, plain_loss, per_pass)
     yield f"{rate / plain:.2f} times a plain padded loop's {plain:,.0f}"

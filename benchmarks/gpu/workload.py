@@ -1,7 +1,7 @@
 """The sizes of a run, and what its rows share."""
 
 import gc
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -44,7 +44,3 @@ def free_memory() -> None:
     if torch.cuda.is_initialized():
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
-
-
-def named(paths) -> str:
-    return "+".join(name for name, is_on in asdict(paths).items() if is_on) or "padded"

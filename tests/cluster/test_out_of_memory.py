@@ -10,7 +10,7 @@ from laborlens.runtime.workspace import Workspace
 from laborlens.training import distributed
 from laborlens.training.settings import TrainingSettings
 
-SETTINGS = TrainingSettings(epochs=2, batch_size=12, micro_batch=4, learning_rate=1e-3)
+SETTINGS = TrainingSettings(epochs=2, batch_size=12, micro_batch=4, learning_rate=1e-3, restarts=0)
 
 
 def train_on_a_small_card(folder, most_examples, settings, checkpointing=None):

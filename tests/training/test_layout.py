@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 import torch
 from transformers import AutoModelForCausalLM, LlamaConfig, ModernBertConfig
+from upath import UPath
 
 from laborlens.careers.llm.shapes import PUBLISHED
+from laborlens.runtime import cluster, storage
 from laborlens.runtime.errors import UserError
 from laborlens.training import batching, hardware, layout, packing
 from laborlens.training.batching import PassLimit
@@ -99,6 +101,12 @@ def test_the_fastest_layout_that_fits_is_chosen():
     assert [chosen(MODERNBERT_LARGE, 1, size * GB).checkpointing for size in (14, 8.5)] == [False, True]
 
 
+def test_an_update_that_needs_two_passes_gets_even_ones():
+    limit = chosen(SEVEN, 2).limit
+    passes = batching.passes_by_rank(np.arange(32), CAREERS, 2, limit)[0]
+    assert len(passes) == 2 and Footprint(SEVEN, "bf16", "gpu", 2).peak(3, False, limit.tokens) < 0.86 * H100
+
+
 def test_stated_settings_win():
     stated = chosen(TWELVE_LAYERS, 1, checkpointing=True, zero=3, micro_batch=4)
     assert (stated.zero, stated.checkpointing, stated.limit.examples) == (3, True, 4)
@@ -130,6 +138,17 @@ def test_a_trial_gets_the_fewest_gpus_and_a_lone_training_the_node():
     assert [replace(lone, shape=each).workers_on_h100s() for each in (TWELVE_LAYERS, SEVEN)] == [1, 8]
     assert replace(trial, settings=TrainingSettings(workers=8)).workers_on_h100s() == 8
     assert replace(trial, settings=TrainingSettings(zero=1)).workers_on_h100s() == 3
+
+
+def test_a_checkpoint_keeps_its_number_of_workers_where_the_cluster_has_them(tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "capacity", lambda resource: 8 * (resource == "GPU"))
+    monkeypatch.setattr(hardware, "examine_a_worker", lambda *_: hardware.H100)
+    trial = Placement(SEVEN, TrainingSettings(), "bf16", "gpu", None, longest=4096, is_trial=True)
+
+    for saved, expected in [("zero3-workers16", 2), ("zero3-workers8", 8)]:
+        storage.write_json(UPath(tmp_path) / "checkpoints" / saved / "latest.json", {})
+        assert trial.workers_to_resume(UPath(tmp_path)) == expected
+    assert replace(trial, settings=TrainingSettings(workers=4)).workers_to_resume(UPath(tmp_path)) == 4
 
 
 def test_workers_on_one_host_share_its_memory():

@@ -135,6 +135,7 @@ def test_the_proof_draws_none_of_the_callers_random_numbers():
 
 def flash_by_its_documentation(query, key, value, bounds, _, longest, __, is_causal, scale, window, *options):
     """The kernel under `varlen_attn`, which only a GPU has. A side of the window at -1 is open."""
+    assert query.dtype == key.dtype == value.dtype
     assert bounds.dtype == torch.int32 and longest == bounds.diff().max()
     attended = []
     for start, stop in pairwise(bounds.tolist()):
@@ -151,6 +152,26 @@ def test_flash_attention_is_asked_for_the_right_thing(architecture, monkeypatch)
     monkeypatch.setattr(proof, "candidates", lambda *_: ["packed", "flash"])
 
     assert packing.prove(config_of(architecture), CPU, torch.float32, 256, gradients=True).flash
+
+
+@pytest.mark.parametrize("architecture", ["bert", "qwen3", "phi3"])
+def test_flash_attention_gets_one_type_under_autocast(architecture, monkeypatch):
+    monkeypatch.setattr(torch.ops.torch_attn, "_varlen_attn", flash_by_its_documentation)
+    plain = AutoModelForSequenceClassification.from_config(config_of(architecture)).eval()
+    expected = packing.class_logits(plain, Pack.of(SEQUENCES))
+    packing.enable(plain, FastPaths(packed=True, flash=True))
+
+    with torch.autocast("cpu", torch.bfloat16):
+        torch.testing.assert_close(packing.class_logits(plain, Pack.of(SEQUENCES)).float(), expected, atol=0.2, rtol=0)
+
+
+def test_flash_attention_is_not_offered_where_it_could_not_be_used():
+    def has_flash(config, gradients):
+        return "flash" in proof.candidates(config, torch.device("cuda"), torch.bfloat16, gradients, compiling=True)
+
+    assert has_flash(config_of("bert"), gradients=False) and has_flash(config_of("llama"), gradients=True)
+    # BERT drops attention weights in training, and Gemma 2 caps its scores.
+    assert not has_flash(config_of("bert"), gradients=True) and not has_flash(config_of("gemma2"), gradients=False)
 
 
 @pytest.mark.parametrize("reach", [4, 64, 65])

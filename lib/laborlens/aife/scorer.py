@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import torch
 from safetensors.torch import load_file, save
@@ -65,7 +64,9 @@ class Scorer:
 
         Postings that read the same are scored once.
         """
-        document_of_row, documents = pd.factorize(np.array(student.documents(titles, texts), dtype=object))
+        distinct: dict[str, int] = {}
+        document_of_row = [distinct.setdefault(each, len(distinct)) for each in student.documents(titles, texts)]
+        documents = np.array(list(distinct), dtype=object)
         width = self.model.encoder.config.hidden_size
         lengths = np.zeros(len(documents), np.int64)
         raw = np.zeros(len(documents), np.float32)

@@ -17,7 +17,6 @@ from laborlens.runtime.pool import ScoringSettings
 from laborlens.runtime.settings import Device
 from laborlens.training import devices, hardware, setup
 from laborlens.training.memory import GB
-from laborlens.training.packing import FastPaths
 from laborlens.training.settings import Precision, TrainingSettings
 from laborlens.training.task import Task
 
@@ -58,7 +57,7 @@ def findings(
         gc.collect()
         torch.cuda.empty_cache()
         paths, rate = measured.setup.paths, measured.tokens_per_second
-        line = f"{what} trains on {rate:,.0f} tokens a second; {_in_words(paths)}"
+        line = f"{what} trains on {rate:,.0f} tokens a second; fast paths: {paths}"
         return name, line, {"tokens_per_second": rate, "fast_paths": asdict(paths)}
 
     encoder = specimens.saved_config(scratch / "student", workload.student)
@@ -73,9 +72,5 @@ def findings(
     scorer = Scorer(specimens.save_student(encoder, target), device, precision, scoring.token_budget)
     postings = specimens.postings(workload.scored, _POSTING_TOKENS)
     _, milliseconds = timing.scoring(scorer, postings, warm_up=workload.scored // 8)
-    line = f"one worker takes {milliseconds:.3g} ms for 500 tokens (estimate.score_ms); {_in_words(scorer.paths)}"
+    line = f"one worker takes {milliseconds:.3g} ms for 500 tokens (estimate.score_ms); fast paths: {scorer.paths}"
     yield "scoring", line, {"ms_per_500_tokens": milliseconds, "fast_paths": asdict(scorer.paths)}
-
-
-def _in_words(paths: FastPaths) -> str:
-    return "fast paths: " + (", ".join(name for name, is_on in asdict(paths).items() if is_on) or "none")

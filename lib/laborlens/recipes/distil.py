@@ -1,6 +1,5 @@
 """The student: trained on the teacher's labels or reused, then checked and calibrated."""
 
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -53,8 +52,6 @@ def plan(settings: MeasureSettings, ingested: Plan, pool: Pool) -> Plan:
         stages["student"] = training(
             "student", stages["teacher"], student.model, student.revision, "student.model", settings
         )
-    if settings.teacher.url and "teacher" in stages:
-        stages["teacher"] = replace(stages["teacher"], precondition=partial(_check_hardware, settings))
     precision = settings.scoring_precision
     if precision in _DEVICE_FOR:
         if settings.device != _DEVICE_FOR[precision]:
@@ -68,7 +65,9 @@ def plan(settings: MeasureSettings, ingested: Plan, pool: Pool) -> Plan:
         rounding |= {"seed": settings.seed, "pool": Resource(pool)}
         stages["quantise"] = Stage("quantise", 1, quantise_student, rounding, pool.needs())
     checking = {"student": scoring_student(stages), "gold": gold, "precision": precision, "pool": Resource(pool)}
-    return stages | {"calibrate": Stage("calibrate", 1, calibrate, checking, pool.needs())}
+    # Wherever the student has work ahead, so has this stage.
+    check = partial(_check_hardware, settings) if settings.teacher.url or precision == "fp8" else None
+    return stages | {"calibrate": Stage("calibrate", 1, calibrate, checking, pool.needs(), precondition=check)}
 
 
 def scoring_student(stages: Plan) -> Stage:
@@ -77,7 +76,7 @@ def scoring_student(stages: Plan) -> Stage:
 
 
 def _check_hardware(settings: MeasureSettings) -> None:
-    """Before the teacher is paid. A node that scores is far cheaper to start for it than one that trains."""
+    """Before money or hours are spent. A node that scores is far cheaper to start for it than one that trains."""
     hardware.examine_a_worker(settings.device, [settings.precision, settings.scoring_precision], "scoring")
 
 

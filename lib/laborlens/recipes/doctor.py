@@ -14,6 +14,7 @@ from laborlens.runtime.settings import Device
 from laborlens.runtime.stage import Stage, Summary
 from laborlens.runtime.workspace import Workspace
 from laborlens.training import distributed, placement
+from laborlens.training.fallback import cause
 from laborlens.training.settings import Precision
 
 # Enough for a collective.
@@ -21,10 +22,7 @@ _CPU_WORKERS = 2
 
 
 def plan(settings: DoctorSettings) -> Stage:
-    if settings.device == "gpu":
-        offered = cluster.capacity("training") or cluster.capacity("GPU")
-    else:
-        offered = min(cluster.capacity("CPU"), _CPU_WORKERS)
+    offered = cluster.gpus_for("training") if settings.device == "gpu" else min(cluster.capacity("CPU"), _CPU_WORKERS)
     workers = settings.workers or max(1, int(offered))
     arguments: dict[str, object] = {
         "device": settings.device,
@@ -46,7 +44,7 @@ def check(
 
         from laborlens.doctor import checkup
 
-        distributed.join_process_group(device, precision)
+        distributed.join_process_group(device, precision, is_patient=False)
         found = {}
         with tempfile.TemporaryDirectory() as scratch:
             try:
@@ -57,11 +55,16 @@ def check(
                             notices.say(line)
             except RuntimeError as error:
                 passed = ", ".join(found) or "nothing"
-                cause = str(error).strip().partition("\n")[0]
-                raise UserError(f"This machine fails after passing {passed}: {cause} The log has more.") from error
+                raise UserError(f"This machine fails after passing {passed}. {cause(error)}") from error
         if dist.get_rank() == 0:
             storage.write_json(file, found)
 
-    distributed.on_workers(work, in_each_rank, workers, device, restarts=0)
+    try:
+        distributed.on_workers(work, in_each_rank, workers, device, restarts=0)
+    except distributed.WorkersFailed as failure:
+        raise UserError(
+            "A worker failed or could not reach the others; the log has its error. "
+            "If it names NCCL, run again with NCCL_DEBUG=INFO, and check NCCL_SOCKET_IFNAME and the firewall."
+        ) from failure
     line = f"{workers} {device.upper()} worker{'s' * (workers > 1)} can train and score in {precision}"
     return Summary(line, findings=storage.read_json(file))

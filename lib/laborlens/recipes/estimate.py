@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from laborlens.recipes.settings import EstimateSettings
+from laborlens.training.rates import SCORING_MS
 
 if TYPE_CHECKING:
     from laborlens.runtime.terminal import Terminal
@@ -13,7 +14,8 @@ _HOUR_MS = 3.6e6
 def show(terminal: "Terminal", settings: EstimateSettings) -> None:
     if not (postings := settings.postings):
         return
-    cores, scorers = (postings * rate / _HOUR_MS for rate in (settings.ingest_ms, settings.score_ms))
+    score_ms = settings.score_ms or SCORING_MS
+    cores, scorers = (postings * rate / _HOUR_MS for rate in (settings.ingest_ms, score_ms))
     gigabytes = postings * settings.kb / 1e6
     parts = [
         (f"Ingest: {cores / settings.cores:,.1f} hours on {settings.cores:,} cores", cores, "usd_per_core_hour"),
@@ -26,7 +28,7 @@ def show(terminal: "Terminal", settings: EstimateSettings) -> None:
     for (line, _, key), cost in zip(parts, costs, strict=True):
         terminal.note(f"{line}; give estimate.{key} for a price" if cost is None else f"{line}, ${cost:,.0f}")
     terminal.note(
-        f"Scoring is taken at estimate.score_ms={settings.score_ms:g}. The default is an H100's, "
+        f"Scoring is taken at estimate.score_ms={score_ms:g}. The default is an H100's, "
         "and `laborlens doctor` measures your card's."
     )
     terminal.note("Not in it: downloads, idle nodes, the teacher, training, and the stages after the scores.")

@@ -12,6 +12,7 @@ from laborlens.runtime.output import Output
 from laborlens.runtime.pool import Pool
 from laborlens.runtime.stage import Summary
 from laborlens.runtime.workspace import Shard, Workspace
+from laborlens.training.fallback import cause
 from laborlens.training.settings import UNQUANTISED, EightBits
 
 LEAST_CORRELATION = 0.998
@@ -38,7 +39,10 @@ def quantise_student(
         scorer = load_scorer(model, full, pool, compiling=False)
         storage.write_bytes(model / RANGES, scorer.input_ranges(for_scales.title.tolist(), for_scales.text.tolist()))
         exact = scorer(*asked)["raw"]
-        rounded = load_scorer(model, precision, pool)(*asked)["raw"]
+        try:
+            rounded = load_scorer(model, precision, pool)(*asked)["raw"]
+        except (AttributeError, FloatingPointError, RuntimeError) as error:
+            raise _refusal(precision, f"it fails on this machine ({cause(error)})") from error
         return Shard({"rounded_scores": pa.table({"exact": exact, "rounded": rounded})})
 
     map_shards_on_pool(work, ["check"], lambda: None, compare, pool)
@@ -47,13 +51,16 @@ def quantise_student(
     shift = float((compared.rounded - compared.exact).mean())
     figures = f"r {correlation:.4f} with {full}, mean shift {shift:+.3f}, on {len(compared):,} held-out postings"
     if not (correlation >= LEAST_CORRELATION and abs(shift) < MOST_SHIFT):
-        raise UserError(
-            f"scoring.precision={precision} is refused for this student: {figures}. It needs r of "
-            f"{LEAST_CORRELATION} or more and a shift under {MOST_SHIFT}. Leave it unset; the student is kept."
+        raise _refusal(
+            precision, f"{figures}. It needs r of {LEAST_CORRELATION} or more and a shift under {MOST_SHIFT}"
         )
     if "held_out" in student.manifest["tables"]:
         work.write(held_out=student.frame("held_out"))
     return Summary(f"{precision}: {figures}", facts=student.facts | {"r": correlation, "shift": shift})
+
+
+def _refusal(precision: EightBits, reason: str) -> UserError:
+    return UserError(f"scoring.precision={precision} is refused for this student: {reason}. Leave it unset.")
 
 
 def _postings(student: Output, dedupe: Output | None, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:

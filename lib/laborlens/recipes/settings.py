@@ -148,7 +148,7 @@ class ReallocateSettings(ReallocationSettings, JobSettings):
 class EstimateSettings(Settings):
     postings: int | None = setting(None, "expected in the input; --dry-run then estimates hours and cost", ge=1)
     ingest_ms: float = setting(0.15, "of one core, to read and deduplicate a posting", gt=0)
-    score_ms: float = setting(0.98, "of one GPU, to score a posting: ModernBERT-large, 500 tokens, an H100", gt=0)
+    score_ms: float | None = setting(None, "of one GPU, to score a posting; by default as we measured an H100", gt=0)
     kb: float = setting(3.0, "stored for a posting: about 1, and 2 for a large embedding", gt=0)
     cores: int = setting(1, "that ingest", ge=1)
     gpus: int = setting(1, "that score", ge=1)

@@ -95,7 +95,9 @@ class _Dispatcher:
 
         is_gpu = pool.device == "gpu"
         role = cluster.role("scoring") if is_gpu else {}
-        self._worker = ray.remote(num_cpus=1, num_gpus=int(is_gpu), resources=role, max_concurrency=2)(_Worker)
+        needs = {"num_cpus": 1, "num_gpus": int(is_gpu), "resources": role}
+        # Naming the strategy keeps them out of the placement group of a sweep's trial, which holds nothing.
+        self._worker = ray.remote(**needs, max_concurrency=2, scheduling_strategy="DEFAULT")(_Worker)
         self._size = min(pool.size(), len(names))
         self._task = [ray.put(part) for part in task]
         self._waiting = deque(names)

@@ -137,6 +137,11 @@ def role(name: str) -> dict[str, float]:
     return {name: 1} if capacity(name) else {}
 
 
+def gpus_for(name: str) -> int:
+    """Those that workers of this role can have."""
+    return int(capacity(name) or capacity("GPU"))
+
+
 def on_every_node(check: Callable[[], None]) -> None:
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy

@@ -24,6 +24,5 @@ class Pool:
         return {self.resource: self.settings.workers or 1}
 
     def size(self) -> int:
-        return self.settings.workers or cluster.share(
-            cluster.capacity("scoring" if self.device == "gpu" and cluster.role("scoring") else self.resource)
-        )
+        offered = cluster.gpus_for("scoring") if self.device == "gpu" else cluster.capacity("CPU")
+        return self.settings.workers or cluster.share(offered)

@@ -81,11 +81,12 @@ class Run:
         new = {stage.key: stage for stage in stages if stage.key not in self.stages}
         todo = [stage for stage in new.values() if not self.is_finished(stage)]
         self.reused += len(new) - len(todo)
-        for stage in todo:
-            cluster.require(stage.demands, f"The {stage.name} stage")
-        for stage in todo:
-            if stage.precondition:
-                stage.precondition()
+        with self.terminal.running("hardware", lambda: "checking what the cluster offers"):
+            for stage in todo:
+                cluster.require(stage.demands, f"The {stage.name} stage")
+            for stage in todo:
+                if stage.precondition:
+                    stage.precondition()
         if not self.stages:
             self._open_folder()
         self.stages |= new

@@ -4,6 +4,7 @@ import os
 import secrets
 import socket
 from collections.abc import Callable
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from laborlens.runtime import cluster, notices, storage
@@ -16,8 +17,14 @@ from laborlens.training.settings import Precision, TrainingSettings
 if TYPE_CHECKING:
     from laborlens.training.task import Task
 
-# Restarts for running out of memory, beside those for lost workers.
-_SMALLER_LAYOUTS = 5
+# More than the halvings of any pass.
+_MOST_SHORTAGES = 20
+# For the ranks' first sum, which hangs if the network between them does not work.
+_FIRST_CONTACT = timedelta(minutes=2)
+
+
+class WorkersFailed(RuntimeError):
+    """After all their restarts. Its cause has the workers' own errors."""
 
 
 def train(
@@ -54,8 +61,14 @@ def train(
         progress = folder / "progress.txt"
         work.progress = lambda: progress.read_text() if progress.exists() else "starting"
         shortages.unlink(missing_ok=True)
-        restarts = settings.restarts + (_SMALLER_LAYOUTS if device == "gpu" else 0)
-        on_workers(work, in_each_rank, settings.workers or 1, device, restarts)
+        while True:
+            before = count_shortages()
+            try:
+                on_workers(work, in_each_rank, settings.workers or 1, device, settings.restarts)
+                break
+            except WorkersFailed:
+                if not before < count_shortages() < _MOST_SHORTAGES:
+                    raise
     storage.remove(folder / "checkpoints")
     return storage.read_json(folder / "training.json")
 
@@ -103,7 +116,7 @@ def on_workers(work: Workspace, function: Callable[[], None], workers: int, devi
         for error in getattr(failure, "worker_failures", {}).values():
             if isinstance(error, UserError | FloatingPointError):
                 raise UserError(str(error)) from None
-        raise
+        raise WorkersFailed("Training failed in its workers.") from failure
     storage.remove(scratch)
 
 
@@ -116,14 +129,18 @@ def _cores_per_worker(workers: int) -> int:
     return next(fitting, 1)
 
 
-def join_process_group(device: Device, precision: Precision) -> None:
-    """TorchTrainer's rendezvous would listen on every interface. This one uses the node's Ray address."""
+def join_process_group(device: Device, precision: Precision, is_patient: bool = True) -> None:
+    """TorchTrainer's rendezvous would listen on every interface. This one uses the node's Ray address.
+
+    Once they have reached each other, patient ranks wait for hours.
+    """
     import ray
     import torch
     import torch.distributed as dist
     from ray.train.collective import broadcast_from_rank_zero
     from ray.train.torch import get_device
 
+    from laborlens.training import devices
     from laborlens.training.engine import PATIENCE
 
     context = ray.train.get_context()
@@ -140,6 +157,11 @@ def join_process_group(device: Device, precision: Precision) -> None:
         if torch.cuda.is_available():
             torch.cuda.set_device(local_rank)
         hardware.examine(device, [precision])
-    store.set_timeout(PATIENCE)
     backend = "nccl" if device == "gpu" else "gloo"
-    dist.init_process_group(backend, store=store, rank=rank, world_size=world, timeout=PATIENCE)
+    dist.init_process_group(backend, store=store, rank=rank, world_size=world, timeout=_FIRST_CONTACT)
+    contact = torch.ones((), device=devices.prepared(device))
+    dist.all_reduce(contact)
+    contact.item()
+    if is_patient:
+        store.set_timeout(PATIENCE)
+        dist.group.WORLD.set_timeout(PATIENCE)

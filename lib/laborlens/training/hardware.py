@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from laborlens.runtime import cluster
 from laborlens.runtime.errors import UserError
 from laborlens.runtime.settings import Device
+from laborlens.training.fallback import cause
 from laborlens.training.memory import GB
 
 # The least compute capability of a card for each type, and the cards that have it.
@@ -58,9 +59,10 @@ def examine(device: Device, precisions: Sequence[str]) -> Machine:
         torch.optim.AdamW([weights], lr=0.5, weight_decay=0, fused=True).step()
         torch.testing.assert_close(weights.detach(), torch.full_like(weights, 0.5))
     except (AssertionError, RuntimeError) as error:
-        cause = str(error).strip().partition("\n")[0]
         cure = " Install a driver and a torch that suit the card, or use device=cpu." if device == "gpu" else ""
-        raise UserError(f"torch {torch.__version__} cannot train on {socket.gethostname()} ({cause}).{cure}") from None
+        raise UserError(
+            f"torch {torch.__version__} cannot train on {socket.gethostname()} ({cause(error)}).{cure}"
+        ) from None
     return machine
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from laborlens.training.packing.proof import succeeds
+from laborlens.training.fallback import succeeds
 
 # A smaller layer gains less than the detour costs.
 _LEAST_WEIGHTS = 2**17

@@ -1,5 +1,6 @@
 """The ZeRO stage, activation checkpointing and size of a pass: the fastest that fit. None bears on the result."""
 
+import math
 import sys
 from bisect import bisect_right
 from dataclasses import dataclass, replace
@@ -42,7 +43,7 @@ class Demand:
 
     @classmethod
     def of(
-        cls, lengths: np.ndarray, settings: TrainingSettings, workers: int, counts_padding: bool, is_cached: bool
+        cls, lengths: np.ndarray, settings: TrainingSettings, workers: int, *, counts_padding: bool, is_cached: bool
     ) -> "Demand":
         """`is_cached` says that passes should stay in a CPU's cache."""
         most = _CPU_TOKENS if is_cached and not settings.micro_batch else _NO_LIMIT
@@ -69,7 +70,9 @@ def choose(
         for recomputes, zero in options:
             fitting = bisect_right(range(1, wanted + 1), _USABLE * room, key=partial(footprint.peak, zero, recomputes))
             if fitting >= least:
-                return Layout(zero, recomputes, replace(demand.wanted, tokens=min(fitting, demand.wanted.tokens)))
+                # Where one pass cannot hold it all, even passes take less memory than full ones and a remnant.
+                even = wanted // math.ceil(wanted / fitting) + demand.longest
+                return Layout(zero, recomputes, replace(demand.wanted, tokens=min(fitting, even, demand.wanted.tokens)))
     # The estimate may be too high, so only what is certain is refused.
     recomputes, zero = options[-1]
     certain = sum(footprint.state(zero).values())

@@ -9,7 +9,7 @@ import torch
 import torch.distributed as dist
 from upath import UPath
 
-from laborlens.runtime import storage
+from laborlens.runtime import notices, storage
 from laborlens.runtime.errors import UserError
 from laborlens.training import batching, checkpoints, engine, setup
 from laborlens.training.checkpoints import Checkpoints, Progress
@@ -34,6 +34,8 @@ def fit(
     agreed = setup.agree(task, settings, precision, checkpointing, max(saved, default=None), shortages)
     zero = agreed.layout.zero
     store = Checkpoints(saved.get(zero) or checkpoints.place(folder / "checkpoints", zero))
+    if zero not in saved and any(folder.glob("checkpoints/*/latest.json")):
+        notices.say("The checkpoint is of other workers or another ZeRO stage, so training starts again.")
     torch.manual_seed(seed)
     try:
         progress = _train(Trainer(task, settings, precision, agreed), task, settings, seed, store, folder)

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from laborlens.training import devices
-from laborlens.training.packing.proof import succeeds
+from laborlens.training.fallback import succeeds
 from laborlens.training.settings import TrainingSettings
 
 _EPSILON = 1e-8
@@ -102,7 +102,8 @@ def _update(
 @torch.no_grad()
 def _check_compiled_update(device: torch.device) -> None:
     def updated(update: Any) -> list[torch.Tensor]:
-        values = torch.linspace(0.1, 1, 5000, device=device)
+        # As many as a large matrix has, since the compiler tunes its kernel to them.
+        values = torch.linspace(0.1, 1, 2**22, device=device)
         tensors = [values.bfloat16(), values.cos().bfloat16(), values.clone(), values.sin(), values.square()]
         update(*tensors, torch.tensor([0.9, 0.1, 2, 0.1, 0.01, 0.5, 1], device=device))
         return tensors

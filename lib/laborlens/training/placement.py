@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from upath import UPath
 
 from laborlens.runtime import cluster
 from laborlens.runtime.errors import UserError
@@ -36,14 +37,21 @@ class Placement:
             return settled
         cluster.require({"GPU": 1}, "Fine-tuning")
         card = hardware.examine_a_worker("gpu", [self.precision], "training")
-        offered = cluster.capacity("training") or cluster.capacity("GPU")
-        workers = self._workers_on(card, node=int(min(offered, _USUAL_NODE)))
+        offered = cluster.gpus_for("training")
+        workers = self._workers_on(card, node=min(offered, _USUAL_NODE))
         if workers > offered:
             raise UserError(
                 f"Fine-tuning this model takes {workers} GPUs of {card.memory / GB:.0f} GB, and the cluster offers "
-                f"{offered:g}. Add GPUs, or choose a smaller model."
+                f"{offered}. Add GPUs, or choose a smaller model."
             )
         return workers
+
+    def workers_to_resume(self, folder: UPath) -> int:
+        """For the stage in this folder. Its checkpoint loads only on as many workers as saved it."""
+        if self._settled():
+            return self.workers
+        saved = [int(file.parent.name.rpartition("workers")[2]) for file in folder.glob("checkpoints/*/latest.json")]
+        return max((count for count in saved if count <= cluster.gpus_for("training")), default=self.workers)
 
     def workers_on_h100s(self) -> int:
         """For a dry run, which asks no cluster."""

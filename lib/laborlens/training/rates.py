@@ -16,12 +16,14 @@ class Rate:
     weights: float
 
 
+# For 500 tokens, by ModernBERT-large on an H100.
+SCORING_MS = 0.98
 _MODERNBERT_LARGE = 343e6
 _MINILM = 10.8e6
 _SMOLLM = 134.5e6
 _RATES: dict[tuple[Device, Work], Rate] = {
     ("gpu", "student training"): Rate(81_270, _MODERNBERT_LARGE),
-    ("gpu", "student scoring"): Rate(510_000, _MODERNBERT_LARGE),
+    ("gpu", "student scoring"): Rate(500_000 / SCORING_MS, _MODERNBERT_LARGE),
     ("gpu", "fine-tuning"): Rate(24_865, 2.56e9),
     ("gpu", "title scoring"): Rate(18_500, 6.61e9),
     ("cpu", "student training"): Rate(1_400, _MINILM),

@@ -42,7 +42,7 @@ def agree(
     # A checkpoint loads only under the stage that saved it.
     kept = settings.model_copy(update={"zero": saved_zero}) if settings.zero is None else settings
     is_cached = device == "cpu" and task.shape is not None
-    demand = Demand.of(task.train.lengths, settings, workers, not paths.flash, is_cached)
+    demand = Demand.of(task.train.lengths, settings, workers, counts_padding=not paths.flash, is_cached=is_cached)
     footprint = Footprint(task.shape, precision, device, workers, paths.compiled) if task.shape else None
     if footprint:
         room = hardware.least_room(from_every_rank(hardware.memory_here(device)))

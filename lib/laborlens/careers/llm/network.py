@@ -61,7 +61,7 @@ def log_probabilities(logits: torch.Tensor, rows: np.ndarray, tokens: np.ndarray
     return (logits[rows, tokens].float() - totals[rows]).cpu().double().numpy()
 
 
-class Int8Linear(nn.Module):
+class Int8Weights(nn.Module):
     """Weights in 8 bits, with a scale for each output. Activations are left alone, so no row depends on its batch."""
 
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
@@ -80,4 +80,4 @@ def _quantise(network: Any) -> None:
     for name in [name for name, module in network.named_modules() if type(module) in (nn.Linear, Conv1D)]:
         if (module := network.get_submodule(name)) is not network.get_output_embeddings():
             weight = module.weight.T.contiguous() if isinstance(module, Conv1D) else module.weight
-            network.set_submodule(name, Int8Linear(weight, module.bias))
+            network.set_submodule(name, Int8Weights(weight, module.bias))

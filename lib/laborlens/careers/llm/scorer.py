@@ -16,9 +16,9 @@ from laborlens.careers.llm.trie import Trie
 from laborlens.careers.predictor import Distribution, Predictor
 from laborlens.training import devices, packing
 from laborlens.training.budget import TokenBudget
+from laborlens.training.fallback import succeeds
 from laborlens.training.packing import Attention, Pack
 from laborlens.training.packing.attention import WithinSequences
-from laborlens.training.packing.proof import succeeds
 
 # Logits are far wider than anything else that a pass holds.
 _MOST_TOKENS = 8192

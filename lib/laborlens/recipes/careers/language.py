@@ -100,7 +100,7 @@ def fine_tune(
 
         return finetuning.task(*chosen(panel, cohort), tokens.frame("tokens"), reader.base, loss == "all", precision)
 
-    placed = training.model_copy(update={"workers": placement.workers})
+    placed = training.model_copy(update={"workers": placement.workers_to_resume(work.folder)})
     seed = cohort.training_seed
     losses = distributed.train(work, make_task, placed, precision, placement.device, seed, placement.checkpointing)
     name: ModelName = "llm" if reader.numeric_seed is None else "llm_numeric"

@@ -65,6 +65,8 @@ class WithinSequences:
         return _compiled_flex_attention()(*by_head, **options)[0].transpose(0, 1)
 
     def _flash(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, rule: Rule) -> torch.Tensor:
+        # Under autocast a rotation or a norm leaves them in fp32, and this call is not cast for us.
+        query, key = query.to(value.dtype), key.to(value.dtype)
         window = (-1, 0) if rule.is_causal else (rule.reach or -1, rule.reach or -1)
         sizes = (self._pack.bounds, self._pack.bounds, self._pack.longest, self._pack.longest)
         return varlen_attn(query, key, value, *sizes, scale=rule.scale, window_size=window, **_GROUPED_QUERIES)

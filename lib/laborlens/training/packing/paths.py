@@ -1,7 +1,7 @@
 """The faster ways to run a transformer, and which architectures can take them."""
 
 from collections.abc import Callable
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
 from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_MAPPING
@@ -26,6 +26,9 @@ class FastPaths:
 
     def __and__(self, other: "FastPaths") -> "FastPaths":
         return FastPaths(*map(min, astuple(self), astuple(other)))
+
+    def __str__(self) -> str:
+        return ", ".join(name for name, is_on in asdict(self).items() if is_on) or "none"
 
     def fused(self, function: Callable[..., Any]) -> Callable[..., Any]:
         return devices.compiled(function) if self.compiled else function

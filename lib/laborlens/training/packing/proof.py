@@ -1,7 +1,6 @@
 """Fast paths depend on the architecture, the card, its driver and a compiler, so each must prove itself first."""
 
 import copy
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,6 +12,7 @@ from transformers import AutoModel
 
 from laborlens.runtime import notices
 from laborlens.training import pretrained
+from laborlens.training.fallback import succeeds
 from laborlens.training.packing.models import enable, token_states
 from laborlens.training.packing.pack import Pack
 from laborlens.training.packing.paths import FastPaths, can_pack
@@ -27,6 +27,9 @@ _NAMES = {
 _TOLERANCES = {torch.float32: 1e-3, torch.bfloat16: 0.1}
 # The first outruns ModernBERT's local window.
 _LENGTHS = (200, 3, 70, 41)
+# The compiler tunes its kernels to the first sizes that it sees, so a card gets these lengths many times over.
+_REPEATS = {"cuda": 16, "cpu": 1}
+_ATTENTION_DROPOUTS = ("attention_dropout", "attention_probs_dropout_prob", "attn_pdrop")
 _VOCABULARY = 256
 # ModernBERT's first layer attends globally, and its second locally.
 _LAYERS = 2
@@ -57,7 +60,9 @@ def prove(
 def candidates(config: Any, device: torch.device, dtype: torch.dtype, gradients: bool, compiling: bool) -> list[str]:
     """On a CPU, compiling would take a C++ compiler and longer than it saves."""
     is_gpu = device.type == "cuda"
-    has_flash = is_gpu and dtype == torch.bfloat16
+    text = config.get_text_config()
+    beyond_flash = ["attn_logit_softcapping", *(_ATTENTION_DROPOUTS if gradients else ())]
+    has_flash = is_gpu and dtype == torch.bfloat16 and not any(getattr(text, name, None) for name in beyond_flash)
     offered = {
         "packed": True,
         "flash": has_flash,
@@ -67,16 +72,6 @@ def candidates(config: Any, device: torch.device, dtype: torch.dtype, gradients:
     return [name for name, is_offered in offered.items() if is_offered]
 
 
-def succeeds(what: str, check: Callable[[], object]) -> bool:
-    try:
-        check()
-    except Exception as error:  # Compilers and kernels raise errors of many kinds.
-        cause = next(iter(str(error).strip().splitlines()), "")[:200]
-        notices.say(f"{what} failed its check and is off, which is slower. {type(error).__name__}: {cause}")
-        return False
-    return True
-
-
 class _Trial:
     def __init__(self, config: Any, device: torch.device, dtype: torch.dtype, longest: int, gradients: bool) -> None:
         self._config = config
@@ -84,7 +79,8 @@ class _Trial:
         self._dtype = dtype
         self._gradients = gradients
         random = np.random.default_rng(0)
-        sequences = [random.integers(2, self._vocabulary(), min(length, longest)) for length in _LENGTHS]
+        lengths = np.minimum(_LENGTHS * _REPEATS[device.type], longest)
+        sequences = [random.integers(2, self._vocabulary(), length) for length in lengths]
         self._pack = Pack.of(sequences).to(device)
         self._plain: nn.Module | None = None
         self._expected: dict[str, torch.Tensor] = {}
