@@ -56,10 +56,10 @@ SHAPES: dict[str, dict[str, Any]] = {
 }
 _WORDS = 20_000
 _VOCABULARY = 8000
-# With these, careers have 262 tokens on average and 332 titles make about 1,760 nodes, as in the NLSY97.
+# With these, careers have about 262 tokens and 332 titles make about 1,760 nodes, as in the NLSY97.
 _OCCUPATIONS = 332
 _TITLE_WORDS = 5.85
-_RECORDS = (8, 30)
+_RECORDS = (9, 33)
 
 
 def saved_config(folder: Path, shape: str, **changes: Any) -> Pretrained:

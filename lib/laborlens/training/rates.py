@@ -26,10 +26,10 @@ _RATES: dict[tuple[Device, Work], Rate] = {
     ("gpu", "student scoring"): Rate(500_000 / SCORING_MS, _MODERNBERT_LARGE),
     ("gpu", "fine-tuning"): Rate(24_865, 2.56e9),
     ("gpu", "title scoring"): Rate(18_500, 6.61e9),
-    ("cpu", "student training"): Rate(1_400, _MINILM),
-    ("cpu", "student scoring"): Rate(5_000, _MINILM),
-    ("cpu", "fine-tuning"): Rate(150, _SMOLLM),
-    ("cpu", "title scoring"): Rate(450, _SMOLLM),
+    ("cpu", "student training"): Rate(1_110, _MINILM),
+    ("cpu", "student scoring"): Rate(4_400, _MINILM),
+    ("cpu", "fine-tuning"): Rate(116, _SMOLLM),
+    ("cpu", "title scoring"): Rate(365, _SMOLLM),
 }
 _RECOMPUTING = 4 / 3
 
